@@ -1,0 +1,1 @@
+//! Oarlock's resource types and the pure rules on them.

@@ -1,0 +1,1 @@
+//! Issues, rotates and publishes the serving certificate of a Kubernetes webhook.

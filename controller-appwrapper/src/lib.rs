@@ -1,0 +1,1 @@
+//! Runs AppWrappers as fault-tolerant gangs.

@@ -1,0 +1,1 @@
+//! What every Oarlock binary learns about its installation.

@@ -1,0 +1,1 @@
+//! Oarlock's end-to-end tests.

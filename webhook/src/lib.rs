@@ -1,0 +1,1 @@
+//! Oarlock's admission webhook.
