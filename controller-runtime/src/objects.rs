@@ -1,0 +1,156 @@
+//! Calls on the objects of one kind, with [`Raw`] replies that a cache can take in.
+
+use std::error::Error as _;
+
+use http::Request;
+use http_body_util::BodyExt;
+use kube::{
+    Client, Error, Resource, Result,
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    core::{self, ApiResource, Status},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Key, Raw, raw::Wire};
+
+/// The objects of one kind, in any namespace. Every call goes to the API server.
+#[derive(Clone)]
+pub struct Objects {
+    client: Client,
+    resource: ApiResource,
+}
+
+/// What became of a deleted object.
+#[derive(Debug)]
+pub enum Deleted {
+    /// It no longer exists, or its name now belongs to another object.
+    Gone,
+    /// The server accepted the deletion; a grace period or a finalizer may keep the object for now.
+    Leaving(Box<Raw>),
+}
+
+impl Objects {
+    /// The objects of a kind known at run time.
+    pub fn new(client: Client, resource: ApiResource) -> Self {
+        Self { client, resource }
+    }
+
+    /// The objects of kind `K`.
+    pub fn of<K: Resource<DynamicType = ()>>(client: Client) -> Self {
+        Self::new(client, ApiResource::erase::<K>(&()))
+    }
+
+    /// Reads an object, if it exists.
+    pub async fn get(&self, key: &Key) -> Result<Option<Raw>> {
+        found(self.call(self.within(key.namespace()).get(key.name(), &GetParams::default())).await)
+    }
+
+    /// Reads only the metadata of an object, if it exists.
+    pub async fn get_metadata(&self, key: &Key) -> Result<Option<Raw>> {
+        found(self.call(self.within(key.namespace()).get_metadata(key.name(), &GetParams::default())).await)
+    }
+
+    /// The objects in a namespace that match a label selector, as they are now.
+    pub async fn list(&self, namespace: &str, selector: &str) -> Result<Vec<Raw>> {
+        #[derive(Deserialize)]
+        struct List {
+            items: Option<Vec<Raw>>,
+        }
+        let list: List =
+            self.call(self.within(namespace).list(&ListParams::default().labels(selector))).await?;
+        Ok(list.items.unwrap_or_default())
+    }
+
+    /// Creates an object.
+    pub async fn create(&self, namespace: &str, object: &impl Serialize) -> Result<Raw> {
+        self.call(self.within(namespace).create(&PostParams::default(), encode(object)?)).await
+    }
+
+    /// Replaces an object's status. For a custom resource, `object` needs no more than its type, name,
+    /// resourceVersion and status.
+    pub async fn replace_status(&self, key: &Key, object: &impl Serialize) -> Result<Raw> {
+        let requests = self.within(key.namespace());
+        self.call(requests.replace_subresource("status", key.name(), &PostParams::default(), encode(object)?))
+            .await
+    }
+
+    /// Sends a JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
+    pub async fn merge(&self, key: &Key, patch: &impl Serialize) -> Result<Raw> {
+        self.call(self.within(key.namespace()).patch(
+            key.name(),
+            &PatchParams::default(),
+            &Patch::Merge(patch),
+        ))
+        .await
+    }
+
+    /// Applies an object's status on the server, taking over the fields of other managers.
+    pub async fn apply_status(&self, key: &Key, manager: &str, object: &impl Serialize) -> Result<Raw> {
+        let (requests, params) = (self.within(key.namespace()), PatchParams::apply(manager).force());
+        self.call(requests.patch_subresource("status", key.name(), &params, &Patch::Apply(object))).await
+    }
+
+    /// Deletes the object with this UID and, in the background, its dependents.
+    pub async fn delete(&self, key: &Key, uid: &str, grace_seconds: Option<u32>) -> Result<Deleted> {
+        let params = DeleteParams {
+            grace_period_seconds: grace_seconds,
+            preconditions: Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None }),
+            ..DeleteParams::background()
+        };
+        match self.call::<Raw>(self.within(key.namespace()).delete(key.name(), &params)).await {
+            Ok(object) if object.uid() == uid => Ok(Deleted::Leaving(Box::new(object))),
+            Ok(_status) => Ok(Deleted::Gone),
+            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(Deleted::Gone),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn within(&self, namespace: &str) -> core::Request {
+        core::Request::new(Wire::<false>::url_path(&self.resource, Some(namespace).filter(|n| !n.is_empty())))
+    }
+
+    /// Unlike `Client::request`, copies no body and logs none.
+    async fn call<T: DeserializeOwned>(
+        &self,
+        request: std::result::Result<Request<Vec<u8>>, core::request::Error>,
+    ) -> Result<T> {
+        let response = self.client.send(request.map_err(Error::BuildRequest)?.map(Into::into)).await?;
+        let code = response.status();
+        let body = response.into_body().collect().await?.to_bytes();
+        if code.is_success() {
+            return serde_json::from_slice(&body).map_err(Error::SerdeError);
+        }
+        let status = serde_json::from_slice(&body)
+            .unwrap_or_else(|_| Status::failure(String::from_utf8_lossy(&body).trim(), ""));
+        Err(Error::Api(status.with_code(code.as_u16()).boxed()))
+    }
+}
+
+fn encode(object: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(object).map_err(Error::SerdeError)
+}
+
+pub(crate) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if status_code(&error) == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The HTTP status with which the API server refused a call; `None` if it gave no answer.
+pub fn status_code(error: &Error) -> Option<u16> {
+    match error {
+        Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// An error as one line for a person: the API server's own message, or the root cause.
+pub fn describe(error: &Error) -> String {
+    match error {
+        Error::Api(status) => status.message.clone(),
+        _ => std::iter::successors(error.source(), |&cause| cause.source())
+            .last()
+            .map_or_else(|| error.to_string(), ToString::to_string),
+    }
+}
