@@ -51,4 +51,4 @@ pub use manager::{Error, Manager};
 pub use objects::{Deleted, Objects, describe, status_code};
 pub use queue::{Priority, Queue};
 pub use raw::Raw;
-pub use server::TlsServer;
+pub use server::{TlsServer, crypto_provider};

@@ -15,6 +15,7 @@ use axum_server::{
 };
 use rustls::{
     ServerConfig,
+    crypto::CryptoProvider,
     pki_types::PrivateKeyDer,
     server::ResolvesServerCert,
     sign::{CertifiedKey, SingleCertAndKey},
@@ -49,7 +50,11 @@ impl TlsServer {
         http2: bool,
         stop: CancellationToken,
     ) -> io::Result<()> {
-        let mut tls = ServerConfig::builder().with_no_client_auth().with_cert_resolver(self.certificate);
+        let mut tls = ServerConfig::builder_with_provider(crypto_provider())
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
+            .with_no_client_auth()
+            .with_cert_resolver(self.certificate);
         tls.alpn_protocols =
             http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
         let acceptor =
@@ -90,10 +95,12 @@ pub(crate) async fn serve_plain(listener: TcpListener, router: Router) -> io::Re
 pub(crate) fn self_signed() -> Result<Arc<dyn ResolvesServerCert>, BoxError> {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-    let certified = CertifiedKey::from_der(
-        vec![made.cert.der().clone()],
-        key,
-        ServerConfig::builder().crypto_provider(),
-    )?;
+    let certified = CertifiedKey::from_der(vec![made.cert.der().clone()], key, &crypto_provider())?;
     Ok(Arc::new(SingleCertAndKey::from(certified)))
+}
+
+/// The cryptography behind every server and client of the process.
+#[expect(deprecated, reason = "kube and rcgen use ring; a second provider would make the default ambiguous")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -1,0 +1,69 @@
+//! What is wrong with an object, and where.
+
+use std::fmt::{self, Display};
+
+/// Users' text is cut to this many bytes where a message quotes it.
+const LONGEST_QUOTE: usize = 100;
+
+/// One finding about one field.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {message}")]
+pub struct Problem {
+    /// The field's path, such as `spec.components[0].template`.
+    pub field: String,
+    /// What is wrong and, where that is not plain, what to do.
+    pub message: String,
+}
+
+impl Problem {
+    /// A finding about `field`.
+    pub fn new(field: impl Display, message: impl Display) -> Self {
+        Self { field: field.to_string(), message: message.to_string() }
+    }
+
+    /// A finding about a label of the object.
+    pub fn label(key: &str, message: impl Display) -> Self {
+        Self::new(format_args!("metadata.labels[{key}]"), message)
+    }
+
+    /// A finding about an annotation of the object.
+    pub fn annotation(key: &str, message: impl Display) -> Self {
+        Self::new(format_args!("metadata.annotations[{key}]"), message)
+    }
+}
+
+/// All that was found in one object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// Reasons to refuse it.
+    pub problems: Vec<Problem>,
+    /// What its author should know.
+    pub warnings: Vec<Problem>,
+}
+
+/// Several problems in one line.
+pub fn summary(problems: &[Problem]) -> String {
+    problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
+}
+
+/// Shows a user's text in a message: quoted, escaped and short.
+pub struct Quoted<'a>(pub &'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = cut(self.0, LONGEST_QUOTE);
+        write!(f, "{shown:?}{}", if shown.len() < self.0.len() { "..." } else { "" })
+    }
+}
+
+/// At most `bytes` of `text`, ending between characters.
+pub fn cut(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The known name that is most like a mistyped one.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = cut(typed, LONGEST_QUOTE).to_lowercase();
+    let likeness = |name: &&str| strsim::sorensen_dice(&typed, &name.to_lowercase());
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

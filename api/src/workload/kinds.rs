@@ -1,0 +1,319 @@
+//! The table of kinds: where each keeps its pod templates and counts, and how it reports its end.
+
+use std::{sync::LazyLock, time::Duration};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{PodSet, path::Path, topology};
+use crate::{StringMap, problem::Problem};
+
+/// The most pods that one wrapper may ask for, far above any cluster.
+pub const MOST_PODS: i64 = 1_000_000;
+
+#[expect(clippy::expect_used, reason = "the table is part of the program, and every test reads it")]
+static TABLE: LazyLock<Vec<Kind>> =
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("kinds.yaml")).expect("a valid table of kinds"));
+
+/// Every known kind.
+pub fn all() -> &'static [Kind] {
+    &TABLE
+}
+
+/// What is known of a kind, if anything.
+pub fn find(api_version: &str, kind: &str) -> Option<&'static Kind> {
+    TABLE.iter().find(|known| known.kind == kind && known.api_version == api_version)
+}
+
+/// The group of an API version; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// One row of the table.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Kind {
+    /// Its API version.
+    pub api_version: String,
+    /// Its name.
+    pub kind: String,
+    /// Its plural, as RBAC names it.
+    pub resource: String,
+    /// The limit on its objects' names, if that is below the usual 253.
+    pub longest_name: Option<usize>,
+    #[serde(default)]
+    pod_sets: Vec<PodSetRule>,
+    /// Any of these is its success. A kind with none succeeds when enough of its pods have.
+    #[serde(default)]
+    succeeded: Vec<Signal>,
+    /// Any of these is its failure.
+    #[serde(default)]
+    failed: Vec<Signal>,
+    /// It replaces pods that end, so their count never means success.
+    #[serde(default)]
+    pub never_ends: bool,
+    /// The field with the seconds after which a finished object deletes itself.
+    ttl: Option<Path>,
+    /// The field that counts its pods which succeeded, and goes on counting those that were removed.
+    succeeded_pods: Option<Path>,
+}
+
+/// `template` and the counts start from `at`, from each item of `each`, or else from the object.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct PodSetRule {
+    /// A part that may be absent.
+    at: Option<Path>,
+    /// A list with one pod set for each item.
+    each: Option<Path>,
+    template: Path,
+    /// 1 if unset.
+    count: Option<Count>,
+    pod_index_label: Option<String>,
+    sub_groups: Option<SubGroups>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct SubGroups {
+    index_label: String,
+    count: Count,
+}
+
+/// A field that is absent and has no default is left out of a `min` or `product`.
+#[derive(Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum Count {
+    Field { field: Path, default: Option<i64> },
+    Min { min: Vec<Count> },
+    Product { product: Vec<Count> },
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum Signal {
+    /// The entry of this type in `status.conditions` is True.
+    Condition { condition: String },
+    /// A field has one of these values.
+    Field { field: Path, is: Vec<String> },
+}
+
+/// How a component says that it has ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// It did its work.
+    Succeeded,
+    /// It gave up, for this reason.
+    Failed(String),
+}
+
+impl Kind {
+    /// Whether its success is read from its status, and not from a count of pods.
+    pub fn reports_success(&self) -> bool {
+        !self.succeeded.is_empty()
+    }
+
+    /// Whether anything in its status matters.
+    pub fn has_verdict(&self) -> bool {
+        self.reports_success() || !self.failed.is_empty()
+    }
+
+    /// The verdict in a live object. Failure wins, so that a contradiction is retried.
+    pub fn verdict(&self, object: &Value) -> Option<Verdict> {
+        let failed = self.failed.iter().find_map(|signal| signal.detail(object)).map(Verdict::Failed);
+        failed.or_else(|| {
+            self.succeeded.iter().find_map(|signal| signal.detail(object)).map(|_| Verdict::Succeeded)
+        })
+    }
+
+    /// How many pods a live object says have succeeded.
+    pub fn succeeded_pods(&self, object: &Value) -> i64 {
+        self.succeeded_pods.as_ref().and_then(|path| path.get(object)?.as_i64()).unwrap_or(0)
+    }
+
+    /// Takes the time to live off a manifest. One that is not a count of seconds is left for the API
+    /// server to refuse.
+    pub fn take_ttl(&self, manifest: &mut Value) -> Option<Duration> {
+        let path = self.ttl.as_ref()?;
+        let seconds = path.get(manifest)?.as_u64()?;
+        path.remove(manifest);
+        Some(Duration::from_secs(seconds))
+    }
+
+    /// The pod sets of a manifest. A problem's field starts at `template`.
+    pub fn infer_pod_sets(&self, manifest: &Value) -> Result<Vec<PodSet>, Problem> {
+        let mut sets = Vec::new();
+        for rule in &self.pod_sets {
+            for base in rule.bases(manifest)? {
+                sets.push(rule.infer(&base, manifest)?);
+            }
+        }
+        Ok(sets)
+    }
+}
+
+impl PodSetRule {
+    fn bases(&self, manifest: &Value) -> Result<Vec<Path>, Problem> {
+        let Some(list) = &self.each else {
+            let base = self.at.clone().unwrap_or_default();
+            return Ok(base.get(manifest).map(|_| base.clone()).into_iter().collect());
+        };
+        match list.get(manifest) {
+            None => Ok(Vec::new()),
+            Some(Value::Array(items)) => Ok((0..items.len()).map(|index| list.item(index)).collect()),
+            Some(_) => Err(Problem::new(list.to_pod_set(), "must be a list")),
+        }
+    }
+
+    fn infer(&self, base: &Path, manifest: &Value) -> Result<PodSet, Problem> {
+        let count = |count: &Count| Ok::<_, Problem>(count.evaluate(base, manifest)?.unwrap_or(1));
+        let mut annotations = StringMap::new();
+        if let Some(label) = &self.pod_index_label {
+            annotations.insert(topology::POD_INDEX_LABEL.into(), label.clone());
+        }
+        if let Some(groups) = &self.sub_groups {
+            annotations.insert(topology::SUB_GROUP_INDEX_LABEL.into(), groups.index_label.clone());
+            annotations.insert(topology::SUB_GROUP_COUNT.into(), count(&groups.count)?.to_string());
+        }
+        let replicas = Some(self.count.as_ref().map_or(Ok(1), count)?);
+        Ok(PodSet { annotations, path: base.join(&self.template).to_pod_set(), replicas })
+    }
+}
+
+impl Count {
+    fn evaluate(&self, base: &Path, manifest: &Value) -> Result<Option<i64>, Problem> {
+        let terms = |counts: &[Self]| -> Result<Vec<i64>, Problem> {
+            counts.iter().filter_map(|count| count.evaluate(base, manifest).transpose()).collect()
+        };
+        match self {
+            Self::Min { min } => Ok(terms(min)?.into_iter().min()),
+            Self::Product { product } => Ok(terms(product)?.into_iter().reduce(i64::saturating_mul)),
+            Self::Field { field, default } => {
+                let path = base.join(field);
+                let Some(value) = path.get(manifest) else { return Ok(*default) };
+                let count = value.as_i64().filter(|count| (0..=i32::MAX.into()).contains(count));
+                let wrong = || {
+                    Problem::new(path.to_pod_set(), format!("must be a whole number from 0 to {}", i32::MAX))
+                };
+                count.map(Some).ok_or_else(wrong)
+            }
+        }
+    }
+}
+
+impl Signal {
+    /// What the object says, if it gives this signal.
+    fn detail(&self, object: &Value) -> Option<String> {
+        match self {
+            Self::Condition { condition } => {
+                let conditions = object["status"]["conditions"].as_array()?;
+                let found = conditions
+                    .iter()
+                    .find(|entry| entry["type"] == *condition && entry["status"] == "True")?;
+                let words = ["reason", "message"].iter().filter_map(|field| found[field].as_str());
+                Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(": "))
+            }
+            Self::Field { field, is } => {
+                field.get(object)?.as_str().map(str::to_owned).filter(|value| is.contains(value))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn kind(name: &str) -> &'static Kind {
+        all().iter().find(|known| known.kind == name).unwrap()
+    }
+
+    #[test]
+    fn pod_sets_are_inferred() {
+        let job = json!({"parallelism": 4, "completions": 3});
+        let ray = json!({"workerGroupSpecs": [{"replicas": 0}, {}]});
+        type Case = (&'static str, Value, &'static [(&'static str, i64)]);
+        let cases: [Case; 10] = [
+            ("Service", json!({}), &[]),
+            ("Pod", json!({}), &[("", 1)]),
+            ("Deployment", json!({"replicas": null}), &[(".spec.template", 1)]),
+            ("StatefulSet", json!({"replicas": 5}), &[(".spec.template", 5)]),
+            ("Job", json!({"completions": 3}), &[(".spec.template", 1)]),
+            ("Job", job.clone(), &[(".spec.template", 3)]),
+            (
+                "JobSet",
+                json!({"replicatedJobs": [{"replicas": 2, "template": {"spec": job}}, {}]}),
+                &[
+                    (".spec.replicatedJobs[0].template.spec.template", 6),
+                    (".spec.replicatedJobs[1].template.spec.template", 1),
+                ],
+            ),
+            (
+                "PyTorchJob",
+                json!({"pytorchReplicaSpecs": {"Worker": {"replicas": 7}}}),
+                &[(".spec.pytorchReplicaSpecs.Worker.template", 7)],
+            ),
+            (
+                "RayCluster",
+                ray,
+                &[
+                    (".spec.headGroupSpec.template", 1),
+                    (".spec.workerGroupSpecs[0].template", 0),
+                    (".spec.workerGroupSpecs[1].template", 1),
+                ],
+            ),
+            (
+                "RayJob",
+                json!({"rayClusterSpec": {"workerGroupSpecs": [{"replicas": 2}]}}),
+                &[
+                    (".spec.rayClusterSpec.headGroupSpec.template", 1),
+                    (".spec.rayClusterSpec.workerGroupSpecs[0].template", 2),
+                ],
+            ),
+        ];
+        for (name, spec, expected) in cases {
+            let sets = kind(name).infer_pod_sets(&json!({"spec": spec})).unwrap();
+            let found: Vec<_> =
+                sets.iter().map(|set| (set.path.strip_prefix("template").unwrap(), set.count())).collect();
+            assert_eq!(found, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_job_set_is_ranked_by_job_and_pod() {
+        let sets =
+            kind("JobSet").infer_pod_sets(&json!({"spec": {"replicatedJobs": [{"replicas": 2}]}})).unwrap();
+        let expected = json!({
+            topology::POD_INDEX_LABEL: "batch.kubernetes.io/job-completion-index",
+            topology::SUB_GROUP_INDEX_LABEL: "jobset.sigs.k8s.io/job-index",
+            topology::SUB_GROUP_COUNT: "2",
+        });
+        assert_eq!(json!(sets[0].annotations), expected);
+    }
+
+    #[test]
+    fn verdicts_are_read_from_status() {
+        let with = |type_: &str, status: &str| json!({"conditions": [{"type": type_, "status": status, "reason": "Why"}]});
+        let failed = Some(Verdict::Failed("Why".into()));
+        let cases = [
+            ("Job", with("Complete", "True"), Some(Verdict::Succeeded)),
+            ("Job", with("Failed", "True"), failed.clone()),
+            ("Job", with("Failed", "False"), None),
+            ("JobSet", with("Completed", "True"), Some(Verdict::Succeeded)),
+            ("JobSet", with("Failed", "True"), failed.clone()),
+            ("PyTorchJob", with("Succeeded", "True"), Some(Verdict::Succeeded)),
+            ("PyTorchJob", with("Failed", "True"), failed),
+            ("PyTorchJob", json!({"conditions": [7, {"type": 1}]}), None),
+            ("PyTorchJob", json!("odd"), None),
+            ("RayCluster", json!({"state": "failed"}), None),
+            ("Pod", json!({"phase": "Succeeded"}), Some(Verdict::Succeeded)),
+            ("Pod", json!({"phase": "Failed"}), None),
+        ];
+        for (name, status, expected) in cases {
+            assert_eq!(kind(name).verdict(&json!({"status": status})), expected, "{name} {status}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Rules on one pod template, given as JSON.
+
+use k8s_openapi::api::core::v1::PodSpec;
+use serde_json::Value;
+
+use crate::{
+    StringMap,
+    problem::{Problem, cut},
+    quantity::Quantity,
+};
+
+/// The containers of a pod spec, then its init containers, each with its list's name and its index.
+pub fn containers(spec: &Value) -> impl Iterator<Item = (&'static str, usize, &Value)> {
+    ["containers", "initContainers"].into_iter().flat_map(|list| {
+        spec[list]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(move |(index, container)| (list, index, container))
+    })
+}
+
+/// Whether a container's `resources` request, or are limited to, more than none of a resource.
+pub fn uses(resources: &Value, resource: &str) -> bool {
+    let amounts = ["requests", "limits"].into_iter().filter_map(|bound| resources[bound].get(resource));
+    amounts.filter_map(|amount| Quantity::from_json(amount).ok()).any(|amount| amount > Quantity::ZERO)
+}
+
+/// Labels or annotations. An unquoted number or boolean is taken as its text, and null is absent.
+pub fn string_map(map: &Value) -> StringMap {
+    let entries = map.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    entries
+        .map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+        .collect()
+}
+
+/// Checks that `template`, found at `field`, is a pod template.
+pub(super) fn check(
+    template: &Value,
+    field: &str,
+    problems: &mut Vec<Problem>,
+    unknown_fields: &mut Vec<Problem>,
+) {
+    let spec = &template["spec"];
+    if !spec.is_object() {
+        return problems.push(Problem::new(field, "must be a pod template, with a spec"));
+    }
+    for path in ["/metadata", "/metadata/labels", "/metadata/annotations"] {
+        if template.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null()) {
+            problems.push(Problem::new(format!("{field}{}", path.replace('/', ".")), "must be a map"));
+        }
+    }
+    let mut note_unknown = |path: serde_ignored::Path<'_>| {
+        unknown_fields.push(Problem::new(format!("{field}.spec{}", steps(&path)), "unknown field"));
+    };
+    match serde_path_to_error::deserialize::<_, PodSpec>(serde_ignored::Deserializer::new(
+        spec,
+        &mut note_unknown,
+    )) {
+        Err(error) => {
+            problems.push(Problem::new(
+                format!("{field}.spec.{}", error.path()),
+                cut(&error.inner().to_string(), 200),
+            ));
+        }
+        Ok(spec) if spec.containers.is_empty() => {
+            problems.push(Problem::new(format!("{field}.spec.containers"), "at least one is required"));
+        }
+        Ok(_) => {}
+    }
+    for (list, index, container) in containers(spec) {
+        for bound in ["requests", "limits"] {
+            for (resource, amount) in container["resources"][bound].as_object().into_iter().flatten() {
+                let why = match Quantity::from_json(amount) {
+                    Ok(amount) if amount < Quantity::ZERO => "must not be negative".to_owned(),
+                    Err(why) if amount.is_string() => why,
+                    _ => continue,
+                };
+                problems.push(Problem::new(
+                    format!("{field}.spec.{list}[{index}].resources.{bound}[{resource}]"),
+                    why,
+                ));
+            }
+        }
+    }
+}
+
+fn steps(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", steps(parent)),
+        Path::Map { parent, key } => format!("{}.{}", steps(parent), cut(key, 100).escape_debug()),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
+            steps(parent)
+        }
+    }
+}
