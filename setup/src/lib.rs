@@ -1,1 +1,5 @@
-//! What every Oarlock binary learns about its installation.
+//! What every Oarlock binary learns about its installation before it starts its own work.
+
+mod config;
+
+pub use config::{Error, rights, start};

@@ -1,0 +1,22 @@
+//! The `controller-appwrapper` binary.
+
+use clap::Parser;
+use oarlock_controller_appwrapper::{NAME, start};
+use oarlock_controller_runtime::Flags;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(name = NAME, version, about)]
+struct Cli {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let (mut manager, config) = oarlock_setup::start(NAME, Cli::parse().flags).await?;
+    start(&mut manager, config.appwrapper);
+    Ok(manager.run().await?)
+}

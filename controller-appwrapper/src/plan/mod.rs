@@ -1,0 +1,280 @@
+//! The state machine: from a wrapper, a snapshot and the time to a status and the steps that follow it.
+//!
+//! Phases that need no waiting are passed through in one plan, and so cost one write.
+
+mod attempt;
+mod census;
+mod health;
+mod teardown;
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use oarlock_api::{
+    condition::{Time, Truth},
+    duration::Shown,
+    workload::{
+        Phase, Status,
+        condition::{DELETING_RESOURCES, PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY},
+        is_managed_by_us,
+    },
+};
+use oarlock_controller_runtime::{EventType, Key};
+
+pub use self::attempt::{Creation, Obstacle};
+use crate::{
+    observe::{Snapshot, views::Object},
+    wrapper::Wrapper,
+};
+
+const DELETION_PAUSED: &str = "DeletionPaused";
+
+#[derive(Debug)]
+pub struct Plan {
+    /// Stored before any step is taken.
+    pub status: Status,
+    pub phases_entered: Vec<Phase>,
+    pub events: Vec<(EventType, &'static str, String)>,
+    pub steps: Vec<Step>,
+    pub wake_at: Option<Timestamp>,
+    /// The plan rests on something that a late cache can get wrong and that cannot be taken back. It
+    /// must be made from a live snapshot.
+    pub needs_live: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    AddFinalizer,
+    RemoveFinalizer,
+    /// Create the components, and plan again with the results.
+    Create,
+    /// Give a component its labels back, so that the watch sees it.
+    Relabel(usize, Arc<Object>),
+    Delete(usize, Arc<Object>),
+    /// Delete a pod with no grace period.
+    Force(Key, Arc<Object>),
+}
+
+/// `created` has the results of a [`Step::Create`] that was just taken.
+pub fn decide(wrapper: &Wrapper, snapshot: &Snapshot, created: Option<&[Creation]>, now: Timestamp) -> Plan {
+    let plan = Plan {
+        status: wrapper.status.clone(),
+        phases_entered: Vec::new(),
+        events: Vec::new(),
+        steps: Vec::new(),
+        wake_at: None,
+        needs_live: false,
+    };
+    let mut planner = Planner { wrapper, snapshot, created, now, plan };
+    planner.run();
+    planner.plan
+}
+
+struct Planner<'a> {
+    wrapper: &'a Wrapper,
+    snapshot: &'a Snapshot,
+    created: Option<&'a [Creation]>,
+    now: Timestamp,
+    plan: Plan,
+}
+
+impl Planner<'_> {
+    fn run(&mut self) {
+        let Wrapper { metadata, spec, .. } = self.wrapper;
+        if !is_managed_by_us(spec.managed_by.as_deref()) {
+            return self.plan.steps.extend(metadata.has_our_finalizer().then_some(Step::RemoveFinalizer));
+        }
+        if metadata.is_deleting() {
+            return self.terminating();
+        }
+        let will_deploy =
+            !spec.suspend && !matches!(self.plan.status.phase, Some(Phase::Succeeded | Phase::Failed));
+        if !metadata.has_our_finalizer() && (will_deploy || self.is(RESOURCES_DEPLOYED)) {
+            return self.plan.steps.push(Step::AddFinalizer);
+        }
+        loop {
+            let entered = self.plan.phases_entered.len();
+            match self.plan.status.phase {
+                // Only someone else can have left a wrapper that is not being deleted in Terminating.
+                None | Some(Phase::Suspended | Phase::Terminating) => self.suspended(),
+                Some(Phase::Resuming | Phase::Running | Phase::Resetting) if spec.suspend => self.suspend(),
+                Some(Phase::Resuming) => self.resuming(),
+                Some(Phase::Running) => self.running(),
+                Some(Phase::Resetting) => self.resetting(),
+                Some(Phase::Suspending) => self.suspending(),
+                Some(Phase::Succeeded) => self.succeeded(),
+                Some(Phase::Failed) => self.failed(),
+            }
+            if self.plan.phases_entered.len() == entered {
+                return;
+            }
+        }
+    }
+
+    fn suspended(&mut self) {
+        if !self.tear_down(Phase::Suspended) {
+            return;
+        }
+        if !self.wrapper.spec.suspend {
+            return self.begin_attempt();
+        }
+        self.clear(QUOTA_RESERVED, "Suspended");
+        if self.plan.status.phase != Some(Phase::Suspended) && self.describe_components().is_some() {
+            self.enter(Phase::Suspended);
+        }
+    }
+
+    fn suspend(&mut self) {
+        let phase = self.plan.status.phase.unwrap_or(Phase::Running);
+        self.plan.events.push((EventType::Normal, "Suspending", format!("Suspended while {phase}")));
+        self.enter(Phase::Suspending);
+    }
+
+    fn suspending(&mut self) {
+        if self.tear_down(Phase::Suspended) {
+            for type_ in [QUOTA_RESERVED, RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY] {
+                self.set(type_, false, "Suspended", "");
+            }
+            self.enter(Phase::Suspended);
+        }
+    }
+
+    fn resetting(&mut self) {
+        self.clear(PODS_READY, "Resetting");
+        if self.tear_down(Phase::Resetting)
+            && self.has_passed(after(self.since(UNHEALTHY), self.wrapper.settings.retry_pause))
+        {
+            self.begin_attempt();
+        }
+    }
+
+    fn succeeded(&mut self) {
+        let expired = !self.is(RESOURCES_DEPLOYED)
+            || self.is(DELETING_RESOURCES)
+            || self.has_passed(after(self.since(QUOTA_RESERVED), self.wrapper.settings.success_ttl));
+        if expired {
+            self.tear_down(Phase::Succeeded);
+        } else {
+            self.expire_finished_components();
+        }
+    }
+
+    fn failed(&mut self) {
+        let hold = self.wrapper.settings.deletion_on_failure_grace;
+        if self.is(RESOURCES_DEPLOYED)
+            && !self.is(DELETING_RESOURCES)
+            && !hold.is_zero()
+            && !self.wrapper.spec.suspend
+        {
+            let conditions = &mut self.plan.status.conditions;
+            // False since an earlier attempt's clean-up, which is not when the pause began.
+            if conditions.get(DELETING_RESOURCES).is_some_and(|held| held.reason != DELETION_PAUSED) {
+                conditions.remove(DELETING_RESOURCES);
+            }
+            self.set(
+                DELETING_RESOURCES,
+                false,
+                DELETION_PAUSED,
+                &format!("Resources are kept for {}", Shown(hold)),
+            );
+            if !self.has_passed(after(self.since(DELETING_RESOURCES), hold)) {
+                return;
+            }
+        }
+        if self.tear_down(Phase::Failed) {
+            self.clear(QUOTA_RESERVED, "Failed");
+        }
+    }
+
+    fn terminating(&mut self) {
+        let metadata = &self.wrapper.metadata;
+        if self.plan.status.phase != Some(Phase::Terminating) {
+            self.enter(Phase::Terminating);
+        }
+        if !self.tear_down(Phase::Terminating) {
+            return;
+        }
+        self.clear(QUOTA_RESERVED, "Terminating");
+        if metadata.has_our_finalizer() {
+            self.plan.steps.push(Step::RemoveFinalizer);
+            if metadata.finalizers.len() == 1 {
+                // The wrapper is about to vanish, which says it all.
+                self.plan.status = self.wrapper.status.clone();
+            }
+        }
+    }
+
+    /// Ends the attempt for a fault: Resetting if a retry is left and allowed, else Failed.
+    fn fault(&mut self, reason: &str, message: &str, may_retry: bool) {
+        let retry = may_retry && self.plan.status.resetting_count < self.wrapper.settings.retry_limit;
+        if retry {
+            self.plan.status.resetting_count += 1;
+        }
+        self.end_attempt(reason, message, if retry { Phase::Resetting } else { Phase::Failed });
+    }
+
+    fn end_attempt(&mut self, reason: &str, message: &str, next: Phase) {
+        self.plan.needs_live |= self.is(RESOURCES_DEPLOYED);
+        self.set(UNHEALTHY, true, reason, message);
+        self.plan.events.push((EventType::Warning, UNHEALTHY, format!("{reason}: {message}")));
+        self.enter(next);
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        self.plan.status.phase = Some(phase);
+        self.plan.phases_entered.push(phase);
+    }
+
+    fn is(&self, type_: &str) -> bool {
+        self.plan.status.conditions.is_true(type_)
+    }
+
+    fn set(&mut self, type_: &str, status: impl Into<Truth>, reason: &str, message: &str) {
+        self.plan.status.conditions.set(type_, status, reason, message, self.now);
+    }
+
+    /// Makes a condition False if it is True, and otherwise leaves its reason and time alone.
+    fn clear(&mut self, type_: &str, reason: &str) {
+        if self.is(type_) {
+            self.set(type_, false, reason, "");
+        }
+    }
+
+    /// When a condition took its status; long ago if it is absent.
+    fn since(&self, type_: &str) -> Time {
+        self.plan
+            .status
+            .conditions
+            .get(type_)
+            .map_or(Timestamp::UNIX_EPOCH.into(), |held| held.last_transition_time)
+    }
+
+    /// Whether a moment has come. If not, the wrapper is woken then.
+    fn has_passed(&mut self, moment: Timestamp) -> bool {
+        if self.now < moment {
+            self.plan.wake_at = Some(self.plan.wake_at.map_or(moment, |earlier| earlier.min(moment)));
+        }
+        self.now >= moment
+    }
+
+    /// Whether a period in which others may put things right is over. If we were down or blind in it,
+    /// so probably were they, and they get one more failure grace period.
+    fn grace_is_over(&mut self, start: Time, period: Duration) -> bool {
+        let sighted = self.snapshot.sighted_since;
+        let had_gap = sighted > after(start, Duration::from_nanos(1));
+        let extension = had_gap.then(|| later(sighted, self.wrapper.settings.failure_grace));
+        self.has_passed(after(start, period).max(extension.unwrap_or_default()))
+    }
+}
+
+/// The end of a period. Its start was rounded down, so a second is added: a period never ends early.
+fn after(start: Time, period: Duration) -> Timestamp {
+    later(
+        start.timestamp(),
+        if period.is_zero() { period } else { period.saturating_add(Duration::from_secs(1)) },
+    )
+}
+
+fn later(moment: Timestamp, by: Duration) -> Timestamp {
+    moment.checked_add(by).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,104 @@
+//! A wrapper as the controller keeps it.
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use oarlock_api::{
+    config::FaultTolerance,
+    problem::Problem,
+    workload::{
+        API_VERSION, AppWrapper, ComponentStatus, KIND, Metadata, Settings, Spec, Status, condition, label,
+    },
+};
+use oarlock_controller_runtime::Key;
+
+/// The reasons of a component's `ResourcesDeployed` condition.
+pub mod deployment {
+    pub const CREATING: &str = "Creating";
+    pub const CREATED: &str = "Created";
+    pub const DELETED: &str = "Deleted";
+    pub const NAME_TAKEN: &str = "NameTaken";
+    /// The Go operator's words for `CREATED` and `DELETED`, as it spells them.
+    pub const CREATED_BY_GO: &str = "ComponentCreatedSuccessfully";
+    pub const DELETED_BY_GO: &str = "CompononetDeleted";
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wrapper {
+    /// Without labels, annotations or owners.
+    pub metadata: Metadata,
+    pub spec: Spec,
+    pub status: Status,
+    pub settings: Settings,
+    /// Settings that were stored while no webhook checked them, and are at their defaults.
+    pub malformed_settings: Vec<Problem>,
+}
+
+impl Wrapper {
+    pub fn new(AppWrapper { metadata, mut spec, mut status }: AppWrapper, defaults: &FaultTolerance) -> Self {
+        let (settings, findings) = Settings::resolve(&metadata.annotations, defaults);
+        // Decoding leaves each list room to grow, which adds up over thousands of wrappers.
+        spec.components.shrink_to_fit();
+        status.conditions.0.shrink_to_fit();
+        status.component_status.shrink_to_fit();
+        for entry in &mut status.component_status {
+            entry.conditions.0.shrink_to_fit();
+            entry.pod_sets.shrink_to_fit();
+        }
+        let metadata = Metadata {
+            labels: Default::default(),
+            annotations: Default::default(),
+            owner_references: Vec::new(),
+            ..metadata
+        };
+        Self { metadata, spec, status, settings, malformed_settings: findings.problems }
+    }
+
+    pub fn key(&self) -> Key {
+        self.key_of(&self.metadata.name)
+    }
+
+    /// The key of an object in the wrapper's namespace.
+    pub fn key_of(&self, name: &str) -> Key {
+        Key::new(&self.metadata.namespace, name)
+    }
+
+    pub fn reference(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(API_VERSION.into()),
+            kind: Some(KIND.into()),
+            namespace: Some(self.metadata.namespace.clone()),
+            name: Some(self.metadata.name.clone()),
+            uid: Some(self.metadata.uid.clone()),
+            ..Default::default()
+        }
+    }
+
+    /// The labels of a component and of its pods.
+    pub fn labels(&self, component: usize) -> [(&'static str, String); 3] {
+        let Metadata { name, uid, .. } = &self.metadata;
+        [
+            (label::WRAPPER, name.clone()),
+            (label::WRAPPER_UID, uid.clone()),
+            (label::COMPONENT, component.to_string()),
+        ]
+    }
+}
+
+/// Whether the Go operator had a hand in the current attempt. Its pods carry no UID label, so they
+/// are known by the wrapper's name alone. The reasons tell, since it overwrites ours and we its.
+pub fn started_by_go(status: &Status) -> bool {
+    use deployment::*;
+    let deployments = status
+        .component_status
+        .iter()
+        .filter_map(|entry| entry.conditions.get(condition::RESOURCES_DEPLOYED));
+    status.conditions.is_true(condition::RESOURCES_DEPLOYED)
+        && deployments
+            .into_iter()
+            .any(|held| ![CREATING, CREATED, DELETED, NAME_TAKEN].contains(&held.reason.as_str()))
+}
+
+/// Whether the status leaves open that a component exists.
+pub fn may_exist(entry: &ComponentStatus) -> bool {
+    entry.conditions.get(condition::RESOURCES_DEPLOYED).is_some()
+        && entry.conditions.having(condition::RESOURCES_DEPLOYED, false).is_none()
+}

@@ -1,0 +1,26 @@
+//! The `webhook` binary.
+
+use clap::Parser;
+use oarlock_controller_runtime::Flags;
+use oarlock_webhook::{NAME, ServerFlags, start};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(name = NAME, version, about)]
+struct Cli {
+    #[command(flatten)]
+    server: ServerFlags,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+// A thread for each core of a large node would only cost memory.
+#[tokio::main(worker_threads = 2)]
+async fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    let (mut manager, config) = oarlock_setup::start(NAME, cli.flags).await?;
+    start(&mut manager, cli.server, config)?;
+    Ok(manager.run().await?)
+}
