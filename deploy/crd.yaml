@@ -1,0 +1,307 @@
+# Written by `cargo xtask manifests`. Change its source in xtask/src/manifests, or patch it in an overlay.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/component: api
+    app.kubernetes.io/name: oarlock
+  name: appwrappers.workload.codeflare.dev
+spec:
+  group: workload.codeflare.dev
+  names:
+    kind: AppWrapper
+    listKind: AppWrapperList
+    plural: appwrappers
+    shortNames:
+    - aw
+    singular: appwrapper
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="QuotaReserved")].status
+      name: Quota Reserved
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="ResourcesDeployed")].status
+      name: Resources Deployed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Unhealthy")].status
+      name: Unhealthy
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: Any Kubernetes resources, run as one queued, fault-tolerant gang.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The resources to run as one gang.
+            properties:
+              components:
+                description: The wrapped resources. They cannot be changed after creation.
+                items:
+                  description: One wrapped resource.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Free-form notes on the component.
+                      type: object
+                    podSetInfos:
+                      description: What the queue adds to each pod set on admission, in the order of the pod sets.
+                      items:
+                        description: Additions to one pod template.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Merged into its annotations.
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Merged into its labels.
+                            type: object
+                          nodeSelector:
+                            additionalProperties:
+                              type: string
+                            description: Merged into its node selector.
+                            type: object
+                          schedulingGates:
+                            description: Added to its scheduling gates.
+                            items:
+                              description: Keeps a pod from being scheduled until it is removed.
+                              properties:
+                                name:
+                                  description: The gate's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          tolerations:
+                            description: Appended to its tolerations.
+                            items:
+                              description: A toleration, as in a pod.
+                              properties:
+                                effect:
+                                  description: The taint's effect; any if empty.
+                                  type: string
+                                key:
+                                  description: The taint's key; any if empty.
+                                  type: string
+                                operator:
+                                  description: Exists, or Equal if empty.
+                                  type: string
+                                tolerationSeconds:
+                                  description: How long a NoExecute taint is tolerated; for ever if unset.
+                                  format: int64
+                                  type: integer
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      type: array
+                    podSets:
+                      description: Where the resource keeps its pod templates. Not needed for the kinds that the controller knows.
+                      items:
+                        description: Pods made from one template.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Free-form notes on the pod set.
+                            type: object
+                          path:
+                            description: Where the pod template is, such as template.spec.template.
+                            type: string
+                          replicas:
+                            description: How many of the pods run at a time; 1 if unset.
+                            format: int32
+                            type: integer
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    template:
+                      description: The resource's manifest.
+                      type: object
+                      x-kubernetes-embedded-resource: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - template
+                  type: object
+                type: array
+              managedBy:
+                description: The controller that runs this AppWrapper, if not workload.codeflare.dev/appwrapper-controller.
+                type: string
+              suspend:
+                description: While true, nothing is deployed.
+                type: boolean
+            required:
+            - components
+            type: object
+          status:
+            description: What has happened to the gang.
+            properties:
+              componentStatus:
+                description: One entry for each component, in the same order.
+                items:
+                  description: What has happened to one component.
+                  properties:
+                    apiVersion:
+                      description: The resource's API version.
+                      type: string
+                    conditions:
+                      description: ResourcesDeployed, and Succeeded once the resource has reported success.
+                      items:
+                        description: One aspect of an object's state.
+                        properties:
+                          lastTransitionTime:
+                            description: When the status last changed.
+                            format: date-time
+                            type: string
+                          message:
+                            description: Why, for people.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: The generation of the object on which it was based.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: Why, in one CamelCase word for programs.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: Whether it holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: The aspect, in CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - type
+                        - status
+                        - reason
+                        - message
+                        - lastTransitionTime
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    kind:
+                      description: The resource's kind.
+                      type: string
+                    name:
+                      description: The resource's name in the latest attempt.
+                      type: string
+                    podSets:
+                      description: Its pod sets, declared or inferred.
+                      items:
+                        description: Pods made from one template.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Free-form notes on the pod set.
+                            type: object
+                          path:
+                            description: Where the pod template is, such as template.spec.template.
+                            type: string
+                          replicas:
+                            description: How many of the pods run at a time; 1 if unset.
+                            format: int32
+                            type: integer
+                        required:
+                        - path
+                        type: object
+                      type: array
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - podSets
+                  type: object
+                type: array
+              conditions:
+                description: QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy and DeletingResources.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object on which it was based.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: Why, in one CamelCase word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, in CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: Suspended, Resuming, Running, Resetting, Suspending, Succeeded, Failed or Terminating.
+                type: string
+              resettingCount:
+                description: How many retries have been used.
+                format: int32
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

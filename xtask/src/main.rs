@@ -1,0 +1,40 @@
+//! `cargo xtask`.
+
+use anyhow::Result;
+use clap::Parser;
+use oarlock_xtask::{cargo, demo, manifests};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask", about)]
+enum Task {
+    /// Run some gangs on a local control plane with a simulated node
+    Demo {
+        /// Leave it running, for your own kubectl
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Run every test
+    Test {
+        /// Passed to the test binaries, such as part of a test's name
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Write deploy/ from the Rust sources
+    Manifests,
+}
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    let result: Result<()> = match Task::parse() {
+        Task::Demo { keep } => demo::run(keep).await,
+        Task::Test { args } => cargo::test(&args),
+        Task::Manifests => manifests::write(),
+    };
+    match result {
+        Ok(()) => std::process::ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            std::process::ExitCode::FAILURE
+        }
+    }
+}
