@@ -1,1 +1,15 @@
-//! Oarlock's end-to-end tests.
+//! What the end-to-end tests share. They run the real binaries on a real API server, under the shipped RBAC.
+//!
+//! A test takes a [`Team`]: a namespace on the [shared](Team::shared) installation, or on a [`Cluster`]
+//! of its own if it needs other settings or disturbs the binaries. It asserts on the [`History`] of
+//! what the API server stored, so that nothing depends on how fast the machine is.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a panic is how a test fails")]
+
+mod cluster;
+mod history;
+pub mod manifest;
+mod team;
+
+pub use cluster::Cluster;
+pub use history::{History, Version};
+pub use team::{Team, condition};

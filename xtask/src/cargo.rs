@@ -15,8 +15,8 @@ use crate::{Binary, root};
 
 /// Names a folder of binaries to run, in place of those built from the checkout.
 const BIN_DIR: &str = "OARLOCK_BIN_DIR";
-/// Tests that need what these name are ignored, and so reported, unless the variable is set.
-const OPTIONAL_TESTS: [(&str, &str); 1] = [("UPSTREAM_DATA", "upstream::")];
+/// Names the folder of other projects' manifests. The tests that read it are ignored without it.
+const UPSTREAM_DATA: &str = "UPSTREAM_DATA";
 /// The end-to-end tests mostly wait.
 const TEST_THREADS: &str = "6";
 
@@ -47,20 +47,12 @@ pub fn test(args: &[String]) -> Result<()> {
     // Here, so that an install shows its progress and is not raced for by the tests.
     Tools::locate()?;
     let mut command = cargo();
-    command
-        .args(["test", "--workspace", "--no-fail-fast", "--", "--include-ignored"])
-        .env(BIN_DIR, binaries()?);
-    let missing: Vec<_> =
-        OPTIONAL_TESTS.iter().filter(|(variable, _)| env::var_os(variable).is_none()).collect();
-    command.args(missing.iter().flat_map(|(_, tests)| ["--skip", tests])).args(args);
+    command.args(["test", "--workspace", "--no-fail-fast", "--"]).args(args).env(BIN_DIR, binaries()?);
+    command.args(env::var_os(UPSTREAM_DATA).map(|_| "--include-ignored"));
     if env::var_os("RUST_TEST_THREADS").is_none() {
         command.env("RUST_TEST_THREADS", TEST_THREADS);
     }
-    let status = command.status().context("cannot run cargo")?;
-    for (variable, tests) in missing {
-        eprintln!("skipped: the tests in {tests} need {variable}; see CONTRIBUTING.md");
-    }
-    ensure!(status.success(), "some tests failed");
+    ensure!(command.status().context("cannot run cargo")?.success(), "some tests failed");
     Ok(())
 }
 

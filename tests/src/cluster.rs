@@ -1,0 +1,83 @@
+//! An installation to test against.
+
+use std::sync::{Arc, OnceLock, mpsc};
+
+use oarlock_testbed::{ControlPlane, SimulatedNode};
+use oarlock_xtask::stack::{Replica, Stack};
+
+/// The third-party kinds that stand-in CRDs serve, as group, version, kind and plural.
+const STAND_INS: [[&str; 4]; 6] = [
+    ["jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"],
+    ["kubeflow.org", "v1", "PyTorchJob", "pytorchjobs"],
+    ["ray.io", "v1", "RayCluster", "rayclusters"],
+    ["ray.io", "v1", "RayJob", "rayjobs"],
+    ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
+    ["scheduling.x-k8s.io", "v1alpha1", "PodGroup", "podgroups"],
+];
+
+/// A control plane with `deploy/` applied, an audit log and a simulated node.
+pub struct Cluster {
+    /// The control plane, and the means to start binaries on it.
+    pub stack: Stack,
+    /// Named `simulated`.
+    pub node: SimulatedNode,
+    /// What [`running`](Self::running) started, in the order of `Binary::ALL`.
+    pub replicas: Vec<Replica>,
+}
+
+impl Cluster {
+    /// With none of our binaries started.
+    pub async fn installed() -> Self {
+        let plane = ControlPlane::builder().audit(true).start().await.unwrap();
+        let node = SimulatedNode::start(&plane, "simulated").await.unwrap();
+        let stack = Stack::install(plane).await.unwrap();
+        stack.plane.restart_controller_manager().unwrap();
+        Self { stack, node, replicas: Vec::new() }
+    }
+
+    /// With one of each binary, under this configuration.
+    pub async fn running(config: &str) -> Arc<Self> {
+        Self::installed().await.start(config).await
+    }
+
+    /// Starts one of each binary, under this configuration.
+    pub async fn start(mut self, config: &str) -> Arc<Self> {
+        if !config.is_empty() {
+            self.stack.configure(config).await.unwrap();
+        }
+        self.replicas = self.stack.start_all().await.unwrap();
+        Arc::new(self)
+    }
+
+    /// Serves the third-party kinds. Nothing acts on their objects, so a test plays their controllers.
+    pub async fn with_stand_ins(self) -> Self {
+        let plane = &self.stack.plane;
+        let crds =
+            STAND_INS.map(|[group, version, kind, plural]| plane.stand_in_crd(group, version, kind, plural));
+        futures::future::try_join_all(crds).await.unwrap();
+        plane.restart_controller_manager().unwrap();
+        self
+    }
+
+    /// The one with default settings and stand-ins that most tests share.
+    pub(crate) fn shared() -> Arc<Self> {
+        static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
+        SHARED
+            .get_or_init(|| {
+                Self::on_own_thread(async { Self::installed().await.with_stand_ins().await.start("").await })
+            })
+            .clone()
+    }
+
+    /// Starts a cluster whose node outlives the calling test's runtime.
+    pub fn on_own_thread<T: Send + 'static>(start: impl Future<Output = T> + Send + 'static) -> T {
+        let (sender, started) = mpsc::channel();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+                sender.send(start.await).unwrap();
+                std::future::pending::<()>().await;
+            });
+        });
+        started.recv().expect("the shared cluster to start")
+    }
+}

@@ -1,0 +1,132 @@
+//! Every stored version of some objects, in etcd's order.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams, WatchEvent, WatchParams},
+};
+use oarlock_api::workload::{condition::QUOTA_RESERVED, label};
+use serde_json::Value;
+use tokio::task::JoinHandle;
+
+use crate::condition;
+
+/// One version of an object.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// The object as it was stored.
+    pub object: Value,
+    /// Its resourceVersion. One etcd holds every kind, so this orders versions of any two objects.
+    pub revision: u64,
+    /// This version is its removal.
+    pub removed: bool,
+    /// When the test heard of it, which is never before it happened.
+    pub heard_at: Instant,
+}
+
+/// Records a watch, with no gap even across a restart of the API server, or else fails the test.
+pub struct History {
+    recorded: Arc<Mutex<Result<Vec<Version>, String>>>,
+    task: JoinHandle<()>,
+}
+
+impl History {
+    /// Records what happens to these objects from now on.
+    pub async fn record(api: Api<DynamicObject>) -> Self {
+        let one = ListParams::default().limit(1);
+        let list = oarlock_testbed::eventually("a list", || api.list_metadata(&one)).await.unwrap();
+        let mut resume_at = list.metadata.resource_version.unwrap();
+        let recorded = Arc::new(Mutex::new(Ok(Vec::new())));
+        let log = recorded.clone();
+        let task = tokio::spawn(async move {
+            loop {
+                let Ok(events) = api.watch(&WatchParams::default(), &resume_at).await else {
+                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                    continue;
+                };
+                let mut events = events.boxed();
+                while let Some(Ok(event)) = events.next().await {
+                    let (object, removed) = match event {
+                        WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                        WatchEvent::Deleted(object) => (object, true),
+                        WatchEvent::Bookmark(mark) => {
+                            resume_at = mark.metadata.resource_version;
+                            continue;
+                        }
+                        WatchEvent::Error(status) => return *log.lock().unwrap() = Err(status.to_string()),
+                    };
+                    resume_at = object.metadata.resource_version.clone().unwrap();
+                    let (revision, object) =
+                        (resume_at.parse().unwrap(), serde_json::to_value(object).unwrap());
+                    let version = Version { object, revision, removed, heard_at: Instant::now() };
+                    log.lock().unwrap().iter_mut().for_each(|versions| versions.push(version.clone()));
+                }
+            }
+        });
+        Self { recorded, task }
+    }
+
+    /// The versions that `chosen` picks, the oldest first.
+    pub fn matching(&self, chosen: impl Fn(&Version) -> bool) -> Vec<Version> {
+        let recorded = self.recorded.lock().unwrap();
+        recorded
+            .as_ref()
+            .expect("a history with no gap")
+            .iter()
+            .filter(|version| chosen(version))
+            .cloned()
+            .collect()
+    }
+
+    /// The versions of the objects with this name.
+    pub fn of(&self, name: &str) -> Vec<Version> {
+        self.matching(|version| version.object["metadata"]["name"] == name)
+    }
+
+    /// The phases that a wrapper has been stored in, without repeats in a row.
+    pub fn phases(&self, name: &str) -> Vec<String> {
+        let versions = self.of(name);
+        let mut phases: Vec<_> =
+            versions.iter().filter_map(|v| v.object["status"]["phase"].as_str().map(str::to_owned)).collect();
+        phases.dedup();
+        phases
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Panics if a pod of a wrapper was ever pending or running while that wrapper's quota was free.
+pub(crate) fn assert_quota_covered(wrappers: Vec<Version>, mut pods: Vec<Version>) {
+    // What the wrappers did after their last known version is not known.
+    pods.retain(|pod| wrappers.last().is_some_and(|last| pod.revision < last.revision));
+    let mut timeline = [wrappers, pods].concat();
+    timeline.sort_by_key(|version| version.revision);
+    let (mut holds_quota, mut active_pods) = (HashMap::new(), HashMap::new());
+    for Version { object, removed, revision, .. } in &timeline {
+        let (metadata, is_pod) = (&object["metadata"], object["kind"] == "Pod");
+        let wrapper = if is_pod { &metadata["labels"][label::WRAPPER_UID] } else { &metadata["uid"] };
+        let pods: &mut HashMap<_, _> = active_pods.entry(wrapper).or_default();
+        if !is_pod {
+            holds_quota.insert(wrapper, !removed && condition(object, QUOTA_RESERVED)["status"] == "True");
+        } else if *removed
+            || object["status"]["phase"] == "Succeeded"
+            || object["status"]["phase"] == "Failed"
+        {
+            pods.remove(&metadata["uid"]);
+        } else {
+            pods.insert(&metadata["uid"], &metadata["name"]);
+        }
+        let covered = pods.is_empty() || holds_quota.get(wrapper) != Some(&false);
+        assert!(covered, "at revision {revision}, quota was free under pods {:?}", pods.values());
+    }
+}

@@ -1,0 +1,95 @@
+//! Small manifests to build cases from.
+
+use oarlock_api::workload::{ANNOTATION_PREFIX, API_VERSION, KIND};
+use serde_json::{Value, json};
+
+/// Changes to a manifest.
+pub trait Edit: Sized {
+    /// Sets the value at a JSON pointer, making the maps on the way.
+    fn with(self, pointer: &str, value: impl Into<Value>) -> Self;
+
+    /// Sets a label.
+    fn label(self, key: &str, value: &str) -> Self {
+        self.with(&format!("/metadata/labels/{}", key.replace('/', "~1")), value)
+    }
+
+    /// Sets an annotation.
+    fn annotation(self, key: &str, value: &str) -> Self {
+        self.with(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value)
+    }
+
+    /// Sets one of a wrapper's settings, such as `retryLimit`.
+    fn setting(self, name: &str, value: &str) -> Self {
+        self.annotation(&format!("{ANNOTATION_PREFIX}{name}"), value)
+    }
+
+    /// Tells the simulated node how to treat a pod or pod template, such as `run-for`.
+    fn script(self, name: &str, value: &str) -> Self {
+        self.annotation(&format!("testbed.oarlock.dev/{name}"), value)
+    }
+}
+
+impl Edit for Value {
+    fn with(mut self, pointer: &str, value: impl Into<Value>) -> Self {
+        let place = pointer.split('/').skip(1).fold(&mut self, |parent, step| match step.parse::<usize>() {
+            Ok(index) if parent.is_array() => &mut parent[index],
+            _ => &mut parent[step.replace("~1", "/")],
+        });
+        *place = value.into();
+        self
+    }
+}
+
+/// An object of any kind.
+pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// An AppWrapper of these templates.
+pub fn wrapper(name: &str, templates: impl IntoIterator<Item = Value>) -> Value {
+    let components: Value = templates.into_iter().map(|template| json!({"template": template})).collect();
+    object(API_VERSION, KIND, name, json!({"components": components}))
+}
+
+/// A pod template with one container, `main`, that asks for one CPU.
+pub fn pod_template() -> Value {
+    let container =
+        json!({"name": "main", "image": "example.invalid/train:1", "resources": {"requests": {"cpu": "1"}}});
+    json!({"spec": {"restartPolicy": "Never", "containers": [container]}})
+}
+
+/// A Pod that runs for ever.
+pub fn pod(name: &str) -> Value {
+    object("v1", "Pod", name, pod_template()["spec"].take())
+}
+
+/// A headless Service.
+pub fn service(name: &str) -> Value {
+    object("v1", "Service", name, json!({"clusterIP": "None"}))
+}
+
+/// A Job of `pods` pods at once, which fails with its first failed pod.
+pub fn job(name: &str, pods: u32, template: Value) -> Value {
+    object(
+        "batch/v1",
+        "Job",
+        name,
+        json!({"parallelism": pods, "completions": pods, "backoffLimit": 0, "template": template}),
+    )
+}
+
+/// A Deployment of `pods` pods.
+pub fn deployment(name: &str, pods: u32, template: Value) -> Value {
+    let template = template.label("app", name).with("/spec/restartPolicy", "Always");
+    object(
+        "apps/v1",
+        "Deployment",
+        name,
+        json!({"replicas": pods, "selector": {"matchLabels": {"app": name}}, "template": template}),
+    )
+}
+
+/// A wrapper of one Service and three Pods, `<name>-0` to `<name>-2`.
+pub fn gang(name: &str) -> Value {
+    wrapper(name, std::iter::once(service(name)).chain((0..3).map(|index| pod(&format!("{name}-{index}")))))
+}

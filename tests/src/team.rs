@@ -1,0 +1,235 @@
+//! One test's namespace.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering},
+};
+
+use kube::{
+    Api, Client,
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
+        PostParams,
+    },
+    core::GroupVersion,
+};
+use oarlock_api::workload::{API_VERSION, KIND, condition::PODS_READY, label};
+use oarlock_testbed::{SimulatedNode, eventually};
+use serde_json::{Value, json};
+
+use crate::{
+    Cluster, History, Version,
+    history::assert_quota_covered,
+    manifest::{self, Edit},
+};
+
+/// A new namespace, with the history of its wrappers and pods. Calls are made as an admin.
+pub struct Team {
+    /// The cluster that it is in.
+    pub cluster: Arc<Cluster>,
+    /// Its name.
+    pub namespace: String,
+    /// The admin's client.
+    pub client: Client,
+    /// Its AppWrappers.
+    pub wrappers: History,
+    /// Its pods.
+    pub pods: History,
+}
+
+/// The condition of a type in an object's status, or null.
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.into_iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+impl Team {
+    /// On the shared cluster, which has default settings and stand-ins for third-party kinds.
+    pub async fn shared() -> Self {
+        Self::on(&tokio::task::spawn_blocking(Cluster::shared).await.unwrap()).await
+    }
+
+    /// On a cluster of the test's choosing.
+    pub async fn on(cluster: &Arc<Cluster>) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        Self::named(cluster, &format!("team-{}", COUNT.fetch_add(1, Ordering::Relaxed))).await
+    }
+
+    /// With a name of the test's choosing.
+    pub async fn named(cluster: &Arc<Cluster>, namespace: &str) -> Self {
+        let client = cluster.stack.plane.client().unwrap();
+        cluster.stack.plane.create_namespace(namespace).await.unwrap();
+        let record = |api_version, kind| History::record(api(&client, namespace, api_version, kind));
+        let (wrappers, pods) = tokio::join!(record(API_VERSION, KIND), record("v1", "Pod"));
+        Self { cluster: cluster.clone(), namespace: namespace.to_owned(), client, wrappers, pods }
+    }
+
+    /// The simulated node.
+    pub fn node(&self) -> &SimulatedNode {
+        &self.cluster.node
+    }
+
+    /// The objects of a kind in this namespace.
+    pub fn api(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
+        api(&self.client, &self.namespace, api_version, kind)
+    }
+
+    fn api_of(&self, object: &Value) -> (Api<DynamicObject>, String) {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        (self.api(text("/apiVersion"), text("/kind")), text("/metadata/name").to_owned())
+    }
+
+    /// Creates an object, and returns it as stored or the API server's refusal.
+    pub async fn try_create(&self, object: &Value) -> kube::Result<Value> {
+        let (api, _) = self.api_of(object);
+        api.create(&PostParams::default(), &serde_json::from_value(object.clone()).unwrap())
+            .await
+            .map(to_json)
+    }
+
+    /// Creates an object that must be admitted.
+    pub async fn create(&self, object: &Value) -> Value {
+        self.try_create(object).await.unwrap()
+    }
+
+    /// The stored object with the kind and name of this one.
+    pub async fn get(&self, object: &Value) -> Option<Value> {
+        let (api, name) = self.api_of(object);
+        api.get_opt(&name).await.unwrap().map(to_json)
+    }
+
+    /// Every object of a kind.
+    pub async fn list(&self, api_version: &str, kind: &str) -> Vec<Value> {
+        self.api(api_version, kind)
+            .list(&ListParams::default())
+            .await
+            .unwrap()
+            .into_iter()
+            .map(to_json)
+            .collect()
+    }
+
+    /// Sends a merge patch to the object with the kind and name of this one.
+    pub async fn try_patch(&self, object: &Value, patch: Value) -> kube::Result<Value> {
+        let (api, name) = self.api_of(object);
+        api.patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(to_json)
+    }
+
+    /// Merges into an object's status, as its controller would.
+    pub async fn patch_status(&self, object: &Value, status: Value) -> Value {
+        let (api, name) = self.api_of(object);
+        to_json(
+            api.patch_status(&name, &PatchParams::default(), &Patch::Merge(json!({"status": status})))
+                .await
+                .unwrap(),
+        )
+    }
+
+    /// Sets a wrapper's `spec.suspend`.
+    pub async fn suspend(&self, wrapper: &Value, suspend: bool) {
+        self.try_patch(wrapper, json!({"spec": {"suspend": suspend}})).await.unwrap();
+    }
+
+    /// Asks for an object's deletion, and does not wait.
+    pub async fn delete(&self, object: &Value) {
+        let (api, name) = self.api_of(object);
+        api.delete(&name, &DeleteParams::background()).await.unwrap();
+    }
+
+    /// Waits until no object has the kind and name of this one.
+    pub async fn gone(&self, object: &Value) {
+        eventually("the object to go", || async { self.get(object).await.map_or(Ok(()), Err) })
+            .await
+            .unwrap();
+    }
+
+    /// Waits until a version of a wrapper newer than `after` meets a test, and returns the first that does.
+    pub async fn reached_after(&self, after: u64, name: &str, test: impl Fn(&Value) -> bool) -> Version {
+        let what = format!("AppWrapper {name}");
+        let found = eventually(&what, || async {
+            let versions = self.wrappers.of(name);
+            let last =
+                versions.last().map(|version| version.object["status"].to_string()).unwrap_or_default();
+            versions.into_iter().find(|version| version.revision > after && test(&version.object)).ok_or(last)
+        });
+        found.await.unwrap_or_else(|error| {
+            panic!("{error}\nphases: {:?}\n{}", self.wrappers.phases(name), self.logs())
+        })
+    }
+
+    /// Waits until any version of a wrapper meets a test, and returns the first that does.
+    pub async fn reached(&self, name: &str, test: impl Fn(&Value) -> bool) -> Version {
+        self.reached_after(0, name, test).await
+    }
+
+    /// The first version of a wrapper in a phase.
+    pub async fn phase(&self, name: &str, phase: &str) -> Version {
+        self.reached(name, |wrapper| wrapper["status"]["phase"] == phase).await
+    }
+
+    /// The first version of a wrapper after revision `after` that is Running with its pods ready.
+    pub async fn ready_after(&self, after: u64, name: &str) -> Version {
+        let is_ready = |wrapper: &Value| {
+            wrapper["status"]["phase"] == "Running" && condition(wrapper, PODS_READY)["status"] == "True"
+        };
+        self.reached_after(after, name, is_ready).await
+    }
+
+    /// Creates a wrapper and waits until it is Running with its pods ready.
+    pub async fn run(&self, wrapper: &Value) -> Version {
+        let created = self.create(wrapper).await;
+        let revision = created["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
+        self.ready_after(revision, created["metadata"]["name"].as_str().unwrap()).await
+    }
+
+    /// The pods that now have a wrapper's name in their label.
+    pub async fn pods_of(&self, name: &str) -> Vec<Value> {
+        let mut pods = self.list("v1", "Pod").await;
+        pods.retain(|pod| pod["metadata"]["labels"][label::WRAPPER] == name);
+        pods
+    }
+
+    /// Waits for an Event with this reason about the object with this name, and returns its message.
+    pub async fn event(&self, name: &str, reason: &str) -> String {
+        let what = format!("an event {reason} about {name}");
+        let found = eventually(&what, || async {
+            let events = self.list("v1", "Event").await;
+            events
+                .into_iter()
+                .find(|event| event["involvedObject"]["name"] == name && event["reason"] == reason)
+        });
+        found.await.unwrap()["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Panics if a pod of a wrapper was ever pending or running while that wrapper's quota was free.
+    pub async fn assert_quota_covered(&self) {
+        // The pods' watch may be behind the wrappers'. A pod made now arrives after all that came before.
+        let wrappers = self.wrappers.matching(|_| true);
+        let marker = manifest::pod("").with("/metadata/generateName", "marker-").script("hold", "pending");
+        let marker = self.create(&marker).await;
+        let name = marker["metadata"]["name"].as_str().unwrap();
+        eventually("the history to catch up", || async { !self.pods.of(name).is_empty() }).await.unwrap();
+        self.delete(&marker).await;
+        assert_quota_covered(wrappers, self.pods.matching(|_| true));
+    }
+
+    /// What the cluster's binaries logged about this namespace.
+    fn logs(&self) -> String {
+        let logs: String = self.cluster.replicas.iter().map(|replica| replica.process.logs()).collect();
+        let about = format!("{}/", self.namespace);
+        logs.lines().filter(|line| line.contains(&about)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn api(client: &Client, namespace: &str, api_version: &str, kind: &str) -> Api<DynamicObject> {
+    let GroupVersion { group, version } = api_version.parse().unwrap();
+    Api::namespaced_with(
+        client.clone(),
+        namespace,
+        &ApiResource::from_gvk(&GroupVersionKind::gvk(&group, &version, kind)),
+    )
+}
+
+fn to_json(object: DynamicObject) -> Value {
+    serde_json::to_value(object).unwrap()
+}
