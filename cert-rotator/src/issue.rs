@@ -1,0 +1,100 @@
+//! Makes the keys and certificates that a draft asks for.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose,
+};
+use time::OffsetDateTime;
+
+use crate::{
+    Settings,
+    certificate::{Certificate, Leaf, encode},
+    plan::{Draft, NextLeaf, Signer},
+    secret::{CA_CRT, CA_KEY, Data, ROTATION, TLS_CRT, TLS_KEY},
+};
+
+/// How far behind ours a clock may be and still accept a new certificate.
+pub(crate) const BACKDATE: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot make a certificate: {0}")]
+    Sign(#[from] rcgen::Error),
+    #[error("cannot date a certificate: {0}")]
+    Date(#[from] time::error::ComponentRange),
+    #[error("cannot encode {ROTATION}: {0}")]
+    Encode(#[from] serde_json::Error),
+    #[error("the CA in the Secret signs no usable certificate; remove {CA_KEY} to have it replaced")]
+    Unusable,
+}
+
+/// The data of the Secret that `draft` describes.
+pub(crate) fn complete(settings: &Settings, draft: Draft, now: Timestamp) -> Result<Data, Error> {
+    let Draft { signer, mut cas, leaf, rotation, .. } = draft;
+    let signer = match signer {
+        Some(signer) => signer,
+        None => new_ca(settings, now).inspect(|new| cas.insert(0, new.certificate.clone()))?,
+    };
+    let leaf = match leaf {
+        NextLeaf::Keep(leaf) => leaf,
+        NextLeaf::Issue(names) => new_leaf(settings, &signer, names, now)?,
+    };
+    let data = [
+        (CA_CRT, encode(&cas)),
+        (CA_KEY, signer.key.serialize_pem().into()),
+        (TLS_CRT, leaf.chain_pem.clone()),
+        (TLS_KEY, leaf.key_pem.clone()),
+        (ROTATION, serde_json::to_vec(&rotation)?),
+    ];
+    Ok(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect())
+}
+
+fn new_ca(settings: &Settings, now: Timestamp) -> Result<Signer, Error> {
+    let mut params = params(&settings.ca_name, Vec::new(), now, now + settings.lifetimes.ca)?;
+    params.distinguished_name.push(DnType::OrganizationName, &settings.ca_organization);
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.key_usages.push(KeyUsagePurpose::KeyCertSign);
+    let key = Arc::new(KeyPair::generate()?);
+    let pem = params.self_signed(&*key)?.pem();
+    Ok(Signer { certificate: Certificate::parse_all(pem.as_bytes()).pop().ok_or(Error::Unusable)?, key })
+}
+
+fn new_leaf(
+    settings: &Settings,
+    signer: &Signer,
+    names: Vec<String>,
+    now: Timestamp,
+) -> Result<Arc<Leaf>, Error> {
+    let expiry = signer.certificate.not_after.min(now + settings.lifetimes.leaf);
+    let mut params = params(settings.dialled(), names, now, expiry)?;
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    // Successive CAs share a name.
+    params.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    let issuer = Issuer::from_ca_cert_der(&signer.certificate.der, &*signer.key)?;
+    Leaf::parse(params.signed_by(&key, &issuer)?.pem().as_bytes(), key.serialize_pem().as_bytes())
+        // Someone else's CA may have constraints, and we would reissue without end.
+        .filter(|leaf| leaf.anchor([&signer.certificate], now).is_some())
+        .ok_or(Error::Unusable)
+}
+
+fn params(
+    name: &str,
+    dns_names: Vec<String>,
+    now: Timestamp,
+    expiry: Timestamp,
+) -> Result<CertificateParams, Error> {
+    let mut params = CertificateParams::new(dns_names)?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    params.not_before = OffsetDateTime::from_unix_timestamp((now - BACKDATE).as_second())?;
+    // X.509 counts whole seconds, and a short lifetime has none to spare.
+    let rounded_up = expiry.as_second() + i64::from(expiry.subsec_nanosecond() > 0);
+    params.not_after = OffsetDateTime::from_unix_timestamp(rounded_up)?;
+    Ok(params)
+}
