@@ -8,7 +8,7 @@ mod servers;
 
 use std::{fs, path::Path, process::Command};
 
-pub(crate) use access::{Credentials, NODE_USER, Transport, crypto, write_kubeconfig};
+pub(crate) use access::{Credentials, KUEUE_USER, NODE_USER, Transport, crypto, write_kubeconfig};
 pub use audit::AuditCall;
 pub use kubectl::KubectlOutput;
 use parking_lot::Mutex;

@@ -27,10 +27,11 @@ use tower::ServiceBuilder;
 
 use crate::{ControlPlane, Error, Result, error::During};
 
-// All three may do anything; the names tell them apart in the audit log and in webhooks.
+// All four may do anything; the names tell them apart in the audit log and in webhooks.
 pub(super) const ADMIN_USER: &str = "admin";
 pub(super) const CONTROLLER_MANAGER_USER: &str = "system:kube-controller-manager";
 pub(crate) const NODE_USER: &str = "simulated-node";
+pub(crate) const KUEUE_USER: &str = "kueue";
 
 /// A bare HTTPS client that trusts the API server.
 pub(crate) type Transport = legacy::Client<HttpsConnector<HttpConnector>, Body>;
@@ -96,6 +97,10 @@ impl ControlPlane {
         write_kubeconfig(self.dir(), &self.kubeconfig_text(&token, namespace))
     }
 
+    pub(crate) fn kubeconfig_of(&self, user: &str) -> Result<PathBuf> {
+        write_kubeconfig(self.dir(), &self.kubeconfig_text(&self.credentials.token(user), "default"))
+    }
+
     pub(crate) fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.api_port)
     }
@@ -132,7 +137,10 @@ impl ControlPlane {
         self.write("tls.key", signing_key.serialize_pem())?;
         self.write("tls.pub", signing_key.public_key_pem())?;
         let line = |user| format!("{},{user},{user},system:masters\n", self.credentials.token(user));
-        self.write("tokens.csv", [ADMIN_USER, CONTROLLER_MANAGER_USER, NODE_USER].map(line).concat())?;
+        self.write(
+            "tokens.csv",
+            [ADMIN_USER, CONTROLLER_MANAGER_USER, NODE_USER, KUEUE_USER].map(line).concat(),
+        )?;
         let admin = self.kubeconfig_text(&self.credentials.token(ADMIN_USER), "default");
         fs::write(self.kubeconfig(), admin).during("write a kubeconfig")
     }

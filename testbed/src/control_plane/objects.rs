@@ -78,7 +78,7 @@ impl ControlPlane {
         Ok(())
     }
 
-    pub(super) async fn wait_for_crd(&self, name: &str) -> Result<()> {
+    pub(crate) async fn wait_for_crd(&self, name: &str) -> Result<()> {
         let client = self.client()?;
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
         eventually(&format!("the CRD {name} to be served"), || async {
