@@ -7,9 +7,10 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
+use oarlock_controller_runtime::crypto_provider;
 use ring::digest::{SHA256, digest};
 use rustls::{
-    RootCertStore, ServerConfig,
+    RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
     crypto::CryptoProvider,
     pki_types::{CertificateDer, DnsName, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
@@ -21,8 +22,7 @@ use x509_parser::{certificate::X509Certificate, extensions::GeneralName, time::A
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
-static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| ServerConfig::builder().crypto_provider().clone());
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(crypto_provider);
 
 /// A well-formed X.509 certificate.
 #[derive(Clone, Debug, PartialEq)]

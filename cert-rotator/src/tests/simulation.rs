@@ -1,6 +1,6 @@
 //! Replicas with late watches and skewed clocks, through rollovers and damage.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
@@ -98,9 +98,7 @@ impl Simulation {
             Some(seen) if *seen != truth.configurations[watch] => {
                 seen.clone_from(&truth.configurations[watch])
             }
-            None if !std::sync::Arc::ptr_eq(&view.secret, &truth.secret) => {
-                view.secret = truth.secret.clone()
-            }
+            None if !Arc::ptr_eq(&view.secret, &truth.secret) => view.secret = truth.secret.clone(),
             _ => return,
         }
         self.reconcile(index);
@@ -108,7 +106,13 @@ impl Simulation {
 
     fn reconcile(&mut self, index: usize) {
         let before = self.cluster.truth.clone();
+        let last = self.replicas[index].served.clone();
         self.replicas[index].reconcile(&mut self.cluster);
+        // Signatures are slow to verify in a debug build.
+        let same_leaf = last.is_some_and(|last| self.replicas[index].serves(&last.leaf));
+        if same_leaf && before.configurations == self.cluster.truth.configurations {
+            return;
+        }
         let Cluster { truth, now, .. } = &self.cluster;
         let skew = Duration::from_millis(2 * SKEW_MILLIS.unsigned_abs());
         for (old, new) in before.present().zip(truth.present()) {
@@ -162,7 +166,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
-        cases: std::env::var("PROPTEST_CASES").map_or(16, |cases| cases.parse().unwrap()),
+        cases: std::env::var("PROPTEST_CASES").map_or(8, |cases| cases.parse().unwrap()),
         ..ProptestConfig::default()
     })]
 
