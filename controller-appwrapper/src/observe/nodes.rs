@@ -6,6 +6,7 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::Node;
+use kube::core::PartialObjectMeta;
 use oarlock_api::config::{AppWrapperConfig, Effect};
 use oarlock_controller_runtime::{Cache, Key, Manager, Queue, Watch};
 
@@ -32,7 +33,7 @@ impl MarkedNodes {
             let selector = format!("{key} in ({})", Vec::from_iter(values).join(","));
             let (config, by_node) = (config.clone(), by_node.clone());
             let nodes = manager.cache(Watch::of::<Node>().labels(&selector).metadata_only(), move |raw| {
-                let labels = raw.decode::<Node>()?.metadata.labels.unwrap_or_default();
+                let labels = raw.decode::<PartialObjectMeta<Node>>()?.metadata.labels.unwrap_or_default();
                 Ok(Some(config.autopilot.marked(&labels, Effect::NoExecute).map(str::to_owned).collect()))
             });
             queue.follow(&nodes, move |change| {
