@@ -177,3 +177,72 @@ fn present<'a>(parent: &'a mut Map<String, Value>, field: &str, empty: Value) ->
     }
     value
 }
+
+#[cfg(test)]
+mod tests {
+    use oarlock_api::config::Config;
+
+    use super::*;
+
+    /// Renders the only component of a wrapper, whose one pod set is at `path`.
+    fn rendered(template: Value, path: &str, info: Value, config: &str) -> Result<Value, String> {
+        let entry = json!({"name": "made", "apiVersion": template["apiVersion"], "kind": template["kind"], "podSets": [{"path": path}]});
+        let stored = json!({
+            "metadata": {"namespace": "team", "name": "gang", "uid": "u-1"},
+            "spec": {"components": [{"template": template, "podSetInfos": [info]}]},
+            "status": {"componentStatus": [entry]},
+        });
+        let config = Config::read(config).unwrap().0.appwrapper;
+        let wrapper =
+            Wrapper::new(serde_json::from_str(&stored.to_string()).unwrap(), &config.fault_tolerance);
+        render(&wrapper, 0, &config)
+    }
+
+    fn pod(spec: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "Pod", "spec": spec})
+    }
+
+    #[test]
+    fn a_copy_of_a_live_job_loses_its_server_fields_and_ttl_and_keeps_its_owners() {
+        let metadata = json!({"uid": "old", "resourceVersion": "7", "ownerReferences": [{"uid": "other"}]});
+        let spec = json!({"ttlSecondsAfterFinished": 5, "template": {"spec": {}}});
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
+        let job = rendered(job, "template.spec.template", json!({}), "").unwrap();
+        for gone in ["/metadata/uid", "/metadata/resourceVersion", "/spec/ttlSecondsAfterFinished"] {
+            assert_eq!(job.pointer(gone), None);
+        }
+        let owners = &job["metadata"]["ownerReferences"];
+        assert_eq!([&owners[0]["uid"], &owners[1]["uid"]], ["other", "u-1"]);
+    }
+
+    #[test]
+    fn only_a_pod_that_asks_for_a_gpu_avoids_marked_nodes() {
+        let asks = |list: &str, bound: &str, amount: Value| json!({list: [{"resources": {bound: {"nvidia.com/gpu": amount}}}]});
+        let off = "appwrapper: {autopilot: {injectAntiAffinities: false}}";
+        let cases = [
+            (asks("containers", "limits", json!(1)), "", true),
+            (asks("containers", "requests", json!("2")), "", true),
+            (asks("initContainers", "limits", json!(1)), "", true),
+            (asks("containers", "limits", json!("0")), "", false),
+            (asks("containers", "limits", json!(1)), off, false),
+        ];
+        for (spec, config, avoids) in cases {
+            let made = rendered(pod(spec), "template", json!({}), config).unwrap();
+            assert_eq!(made["spec"]["affinity"].is_object(), avoids, "{made}");
+        }
+    }
+
+    #[test]
+    fn a_template_of_the_wrong_shape_is_an_error_that_names_the_place() {
+        let info = json!({"tolerations": [{"key": "spot"}]});
+        let cases = [
+            (json!({"tolerations": "none"}), "template", "template: tolerations is not a list"),
+            (json!([]), "template", "template: spec is not a map"),
+            (json!({}), "template.spec.absent", "is not a pod template"),
+        ];
+        for (spec, path, why) in cases {
+            let error = rendered(pod(spec), path, info.clone(), "").unwrap_err();
+            assert!(error.ends_with(why), "{error}");
+        }
+    }
+}
