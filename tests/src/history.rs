@@ -30,6 +30,40 @@ pub struct Version {
     pub heard_at: Instant,
 }
 
+impl Version {
+    /// A condition's status and reason, such as `True FoundFailedPods`.
+    pub fn says(&self, type_: &str) -> String {
+        ["status", "reason"]
+            .map(|field| condition(&self.object, type_)[field].as_str().unwrap_or("-"))
+            .join(" ")
+    }
+
+    /// A condition's message.
+    pub fn message(&self, type_: &str) -> &str {
+        condition(&self.object, type_)["message"].as_str().unwrap_or_default()
+    }
+
+    /// The status of each component's `ResourcesDeployed` condition.
+    pub fn deployed(&self) -> Vec<&str> {
+        let entries = self.object["status"]["componentStatus"].as_array().unwrap().iter();
+        let held = entries.map(|entry| {
+            entry["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(|held| held["type"] == "ResourcesDeployed")
+        });
+        held.map(|held| held.and_then(|held| held["status"].as_str()).unwrap_or("-")).collect()
+    }
+
+    /// Panics if this came sooner than so many seconds after `start`.
+    #[track_caller]
+    pub fn assert_waited(&self, start: Instant, seconds: u64) {
+        let waited = self.heard_at - start;
+        assert!(waited.as_secs() >= seconds, "after only {waited:?}: {}", self.object);
+    }
+}
+
 /// Records a watch, with no gap even across a restart of the API server, or else fails the test.
 pub struct History {
     recorded: Arc<Mutex<Result<Vec<Version>, String>>>,
@@ -87,6 +121,11 @@ impl History {
     /// The versions of the objects with this name.
     pub fn of(&self, name: &str) -> Vec<Version> {
         self.matching(|version| version.object["metadata"]["name"] == name)
+    }
+
+    /// Waits for a version of an object with this name that meets a test, and returns the first.
+    pub async fn first(&self, name: &str, test: impl Fn(&Version) -> bool) -> Version {
+        oarlock_testbed::eventually(name, || async { self.of(name).into_iter().find(&test) }).await.unwrap()
     }
 
     /// The phases that a wrapper has been stored in, without repeats in a row.

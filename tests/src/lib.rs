@@ -13,3 +13,11 @@ mod team;
 pub use cluster::Cluster;
 pub use history::{History, Version};
 pub use team::{Team, condition};
+
+/// Panics unless the text has each of the parts.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in {text:?}");
+    }
+}

@@ -23,6 +23,13 @@ pub trait Edit: Sized {
         self.annotation(&format!("{ANNOTATION_PREFIX}{name}"), value)
     }
 
+    /// Has a wrapper act on a failed pod and retry with no wait, so many times.
+    fn impatient(self, retries: u32) -> Self {
+        self.setting("failureGracePeriodDuration", "0s")
+            .setting("retryPausePeriodDuration", "0s")
+            .setting("retryLimit", &retries.to_string())
+    }
+
     /// Tells the simulated node how to treat a pod or pod template, such as `run-for`.
     fn script(self, name: &str, value: &str) -> Self {
         self.annotation(&format!("testbed.oarlock.dev/{name}"), value)
@@ -92,4 +99,35 @@ pub fn deployment(name: &str, pods: u32, template: Value) -> Value {
 /// A wrapper of one Service and three Pods, `<name>-0` to `<name>-2`.
 pub fn gang(name: &str) -> Value {
     wrapper(name, std::iter::once(service(name)).chain((0..3).map(|index| pod(&format!("{name}-{index}")))))
+}
+
+/// A ConfigMap with no data.
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+}
+
+/// A Pod that asks for a GPU.
+pub fn gpu_pod(name: &str) -> Value {
+    pod(name).with("/spec/containers/0/resources/limits/nvidia.com~1gpu", 1)
+}
+
+/// A JobSet of one Job with one pod.
+pub fn job_set(name: &str) -> Value {
+    let jobs = json!([{"name": "workers", "template": {"spec": {"template": pod_template()}}}]);
+    object("jobset.x-k8s.io/v1alpha2", "JobSet", name, json!({"replicatedJobs": jobs}))
+}
+
+/// A PyTorchJob with only a master.
+pub fn pytorch_job(name: &str) -> Value {
+    object(
+        "kubeflow.org/v1",
+        "PyTorchJob",
+        name,
+        json!({"pytorchReplicaSpecs": {"Master": {"template": pod_template()}}}),
+    )
+}
+
+/// A wrapper of one Pod, both with this name.
+pub fn solo(name: &str) -> Value {
+    wrapper(name, [pod(name)])
 }

@@ -14,7 +14,7 @@ use kube::{
     core::GroupVersion,
 };
 use oarlock_api::workload::{API_VERSION, KIND, condition::PODS_READY, label};
-use oarlock_testbed::{SimulatedNode, eventually};
+use oarlock_testbed::{KubectlOutput, SimulatedNode, eventually};
 use serde_json::{Value, json};
 
 use crate::{
@@ -180,6 +180,39 @@ impl Team {
         let created = self.create(wrapper).await;
         let revision = created["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
         self.ready_after(revision, created["metadata"]["name"].as_str().unwrap()).await
+    }
+
+    /// The first version of a wrapper after revision `after` in which a condition has this status.
+    pub async fn turned(&self, after: u64, name: &str, type_: &str, status: &str) -> Version {
+        self.reached_after(after, name, |wrapper| condition(wrapper, type_)["status"] == status).await
+    }
+
+    /// The first version of a wrapper that has left Running, after the version `running`.
+    pub async fn ended(&self, running: &Version) -> Version {
+        let name = running.object["metadata"]["name"].as_str().unwrap();
+        self.reached_after(running.revision, name, |wrapper| wrapper["status"]["phase"] != "Running").await
+    }
+
+    /// Ends a pod with an exit code.
+    pub async fn exit(&self, pod: &str, code: i32) {
+        let reason = if code == 0 { "Completed" } else { "Error" };
+        self.node().finish_pod(&self.namespace, pod, code, reason).await.unwrap();
+    }
+
+    /// Waits until a wrapper has a pod that runs and is not being deleted, and returns its name.
+    pub async fn running_pod(&self, wrapper: &str) -> String {
+        let runs = |pod: &Value| {
+            pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        let pod =
+            eventually("a running pod", || async { self.pods_of(wrapper).await.into_iter().find(runs) });
+        pod.await.unwrap()["metadata"]["name"].as_str().unwrap().to_owned()
+    }
+
+    /// Runs kubectl in this namespace, with a manifest as its file.
+    pub async fn kubectl(&self, args: &[&str], manifest: &Value) -> KubectlOutput {
+        let args = [args, &["--namespace", &self.namespace, "--filename=-"]].concat();
+        self.cluster.stack.plane.kubectl_with_stdin(args, &manifest.to_string()).await.unwrap()
     }
 
     /// The pods that now have a wrapper's name in their label.

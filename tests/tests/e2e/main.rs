@@ -1,3 +1,11 @@
 //! The end-to-end tests, in one binary so that they share a cluster and link once.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
+mod admission;
+mod creation;
+mod faults;
+mod health;
 mod lifecycle;
+mod operations;
+mod outages;
+mod upstream;
