@@ -8,3 +8,4 @@ resources:
 - admission.yaml
 - webhook.yaml
 - controller-appwrapper.yaml
+- controller-workload.yaml

@@ -48,6 +48,51 @@ rules:
   - list
   - watch
   - patch
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - workloads.kueue.x-k8s.io
+  - localqueues.kueue.x-k8s.io
+  - clusterqueues.kueue.x-k8s.io
+  - admissionchecks.kueue.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - kueue-manager-config
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - localqueues
+  - clusterqueues
+  - admissionchecks
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

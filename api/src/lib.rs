@@ -1,10 +1,12 @@
 //! Oarlock's resource types and the pure rules on them. Nothing here does I/O.
 //!
-//! Each API group has a module: [`workload`] is `workload.codeflare.dev`. The rest is what they share.
+//! Each API group has a module: [`workload`] is `workload.codeflare.dev` and [`kueue`] is
+//! `kueue.x-k8s.io`. The rest is what they share.
 
 pub mod condition;
 pub mod config;
 pub mod duration;
+pub mod kueue;
 pub mod names;
 pub mod problem;
 pub mod quantity;

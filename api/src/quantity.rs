@@ -11,6 +11,17 @@ const NANO: i128 = 1_000_000_000;
 /// Kubernetes caps a quantity here too.
 const LARGEST: i128 = i64::MAX as i128 * NANO;
 
+/// An amount of each of some resources.
+pub type Amounts = std::collections::BTreeMap<String, Quantity>;
+
+/// Adds `more` to `total`, `times` over.
+pub fn add(total: &mut Amounts, more: &Amounts, times: i64) {
+    for (resource, amount) in more {
+        let held = total.entry(resource.clone()).or_default();
+        *held = *held + *amount * times;
+    }
+}
+
 /// An amount, rounded up to a billionth. `1` equals `1000m`. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(i128);
@@ -18,6 +29,8 @@ pub struct Quantity(i128);
 impl Quantity {
     /// None of a resource.
     pub const ZERO: Self = Self(0);
+    /// One whole unit.
+    pub const ONE: Self = Self(NANO);
 
     /// Reads a JSON string or number.
     pub fn from_json(value: &Value) -> Result<Self, String> {

@@ -137,7 +137,7 @@ impl Pass<'_> {
                 PHASES.with_label_values(&[self.key.namespace(), &phase.to_string()]).inc();
             }
             for (type_, reason, message) in &plan.events {
-                self.of.recorder.record(wrapper.reference(), *type_, reason, message);
+                self.of.recorder.record(wrapper.metadata.reference(), *type_, reason, message);
             }
         }
         Ok(plan)
@@ -212,7 +212,7 @@ impl Pass<'_> {
 
     /// Tells the wrapper's owner, who cannot read our log, what we were not allowed to do.
     async fn report_refusal(&mut self, message: &str) {
-        self.of.recorder.record(self.wrapper.reference(), EventType::Warning, "Forbidden", message);
+        self.of.recorder.record(self.wrapper.metadata.reference(), EventType::Warning, "Forbidden", message);
         let mut status = self.wrapper.status.clone();
         if let Some(held) =
             status.conditions.having(DELETING_RESOURCES, true).filter(|held| held.message.is_empty())

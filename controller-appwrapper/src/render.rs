@@ -6,7 +6,7 @@ use oarlock_api::{
     StringMap,
     config::{AppWrapperConfig, Autopilot, Effect},
     problem::Quoted,
-    workload::{API_VERSION, KIND, PodSetInfo, kinds, path::Path, pod_template},
+    workload::{PodSetInfo, kinds, path::Path, pod_template},
 };
 use serde_json::{Map, Value, json};
 
@@ -47,14 +47,7 @@ pub fn render(wrapper: &Wrapper, index: usize, config: &AppWrapperConfig) -> Res
     metadata.insert("namespace".into(), json!(wrapper.metadata.namespace));
     metadata.insert("name".into(), json!(entry.name));
     overwrite_labels(metadata, &ours);
-    list_at(metadata, "ownerReferences")?.push(json!({
-        "apiVersion": API_VERSION,
-        "kind": KIND,
-        "name": wrapper.metadata.name,
-        "uid": wrapper.metadata.uid,
-        "controller": true,
-        "blockOwnerDeletion": true,
-    }));
+    list_at(metadata, "ownerReferences")?.push(wrapper.metadata.controller_reference());
     Ok(manifest)
 }
 

@@ -1,12 +1,9 @@
 //! A wrapper as the controller keeps it.
 
-use k8s_openapi::api::core::v1::ObjectReference;
 use oarlock_api::{
     config::FaultTolerance,
     problem::Problem,
-    workload::{
-        API_VERSION, AppWrapper, ComponentStatus, KIND, Metadata, Settings, Spec, Status, condition, label,
-    },
+    workload::{AppWrapper, ComponentStatus, Metadata, Settings, Spec, Status, condition, label},
 };
 use oarlock_controller_runtime::Key;
 
@@ -59,17 +56,6 @@ impl Wrapper {
     /// The key of an object in the wrapper's namespace.
     pub fn key_of(&self, name: &str) -> Key {
         Key::new(&self.metadata.namespace, name)
-    }
-
-    pub fn reference(&self) -> ObjectReference {
-        ObjectReference {
-            api_version: Some(API_VERSION.into()),
-            kind: Some(KIND.into()),
-            namespace: Some(self.metadata.namespace.clone()),
-            name: Some(self.metadata.name.clone()),
-            uid: Some(self.metadata.uid.clone()),
-            ..Default::default()
-        }
     }
 
     /// The labels of a component and of its pods.

@@ -247,7 +247,7 @@ impl Team {
     }
 
     /// What the cluster's binaries logged about this namespace.
-    fn logs(&self) -> String {
+    pub fn logs(&self) -> String {
         let logs: String = self.cluster.replicas.iter().map(|replica| replica.process.logs()).collect();
         let about = format!("{}/", self.namespace);
         logs.lines().filter(|line| line.contains(&about)).collect::<Vec<_>>().join("\n")

@@ -65,5 +65,6 @@ pub fn rights() -> Rights {
         &[&names.mutating_webhook_config_name],
         &[&names.validating_webhook_config_name],
     );
+    appwrapper::Queueing::add_rights(&mut rights);
     rights
 }

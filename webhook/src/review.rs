@@ -125,6 +125,10 @@ impl<'a> Request<'a> {
 }
 
 impl<'a> Object<'a> {
+    pub fn has_spec(&self) -> bool {
+        self.spec.is_some()
+    }
+
     /// The spec as it was sent; an absent one is empty.
     pub fn spec_json(&self) -> &'a str {
         self.spec.map_or("{}", RawValue::get)

@@ -25,17 +25,20 @@ pub enum Binary {
     Webhook,
     /// `controller-appwrapper`
     AppWrapper,
+    /// `controller-workload`
+    Workload,
 }
 
 impl Binary {
     /// All of them, in the order in which they are started.
-    pub const ALL: [Self; 2] = [Self::Webhook, Self::AppWrapper];
+    pub const ALL: [Self; 3] = [Self::Webhook, Self::AppWrapper, Self::Workload];
 
     /// The name of its file.
     pub fn name(self) -> &'static str {
         match self {
             Self::Webhook => oarlock_webhook::NAME,
             Self::AppWrapper => oarlock_controller_appwrapper::NAME,
+            Self::Workload => oarlock_controller_workload::NAME,
         }
     }
 
@@ -48,6 +51,16 @@ impl Binary {
         match self {
             Self::Webhook => oarlock_webhook::rights(),
             Self::AppWrapper => oarlock_controller_appwrapper::rights(),
+            Self::Workload => oarlock_controller_workload::rights(),
+        }
+    }
+
+    /// The label of the ClusterRoles through which an admin gives it rights on further kinds.
+    fn aggregation_label(self) -> Option<&'static str> {
+        match self {
+            Self::Webhook => None,
+            Self::AppWrapper => Some(oarlock_controller_appwrapper::AGGREGATION_LABEL),
+            Self::Workload => Some(oarlock_controller_workload::AGGREGATION_LABEL),
         }
     }
 }

@@ -109,6 +109,11 @@ pub enum Verdict {
 }
 
 impl Kind {
+    /// Whether its objects have pods.
+    pub fn has_pods(&self) -> bool {
+        !self.pod_sets.is_empty()
+    }
+
     /// Whether its success is read from its status, and not from a count of pods.
     pub fn reports_success(&self) -> bool {
         !self.succeeded.is_empty()

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     StringMap,
     problem::{Problem, cut},
-    quantity::Quantity,
+    quantity::{Amounts, Quantity, add},
 };
 
 /// The containers of a pod spec, then its init containers, each with its list's name and its index.
@@ -25,6 +25,54 @@ pub fn containers(spec: &Value) -> impl Iterator<Item = (&'static str, usize, &V
 pub fn uses(resources: &Value, resource: &str) -> bool {
     let amounts = ["requests", "limits"].into_iter().filter_map(|bound| resources[bound].get(resource));
     amounts.filter_map(|amount| Quantity::from_json(amount).ok()).any(|amount| amount > Quantity::ZERO)
+}
+
+/// What a container's or a pod's `resources` ask for: each request, or else its limit.
+pub fn requests(resources: &Value) -> Amounts {
+    let mut asked = amounts(&resources["limits"]);
+    asked.extend(amounts(&resources["requests"]));
+    asked
+}
+
+/// What a pod takes from its node, as the scheduler reckons it.
+pub fn pod_requests(spec: &Value) -> Amounts {
+    let (mut steady, mut peak_at_start) = (Amounts::new(), Amounts::new());
+    for init in spec["initContainers"].as_array().into_iter().flatten() {
+        // An init container runs beside the sidecars that come before it.
+        let mut running = steady.clone();
+        add(&mut running, &requests(&init["resources"]), 1);
+        if init["restartPolicy"] == "Always" {
+            steady = running.clone();
+        }
+        raise(&mut peak_at_start, running);
+    }
+    for container in spec["containers"].as_array().into_iter().flatten() {
+        add(&mut steady, &requests(&container["resources"]), 1);
+    }
+    raise(&mut steady, peak_at_start);
+    for (resource, limit) in amounts(&spec["resources"]["limits"]) {
+        steady.entry(resource).or_insert(limit);
+    }
+    steady.extend(amounts(&spec["resources"]["requests"]));
+    add(&mut steady, &amounts(&spec["overhead"]), 1);
+    steady
+}
+
+/// A list of resources as the API server would store it. What is not a quantity is left out.
+pub fn amounts(list: &Value) -> Amounts {
+    let entries = list.as_object().into_iter().flatten();
+    entries
+        .filter_map(|(name, amount)| {
+            Some((name.clone(), Quantity::from_json(amount).ok()?.rounded_to_milli()))
+        })
+        .collect()
+}
+
+fn raise(floor: &mut Amounts, to: Amounts) {
+    for (resource, amount) in to {
+        let held = floor.entry(resource).or_default();
+        *held = amount.max(*held);
+    }
 }
 
 /// Labels or annotations. An unquoted number or boolean is taken as its text, and null is absent.
@@ -94,6 +142,37 @@ fn steps(path: &serde_ignored::Path<'_>) -> String {
         Path::Map { parent, key } => format!("{}.{}", steps(parent), cut(key, 100).escape_debug()),
         Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
             steps(parent)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_asks_for_what_the_scheduler_would_reserve() {
+        let cpu = |amount: u32| json!({"resources": {"requests": {"cpu": amount}}});
+        let sidecar = json!({"restartPolicy": "Always", "resources": {"limits": {"cpu": 2}}});
+        let cases = [
+            (json!({"containers": [cpu(1), cpu(2)]}), "3"),
+            (
+                json!({"containers": [{"resources": {"requests": {"cpu": "0.0001"}, "limits": {"cpu": 9}}}]}),
+                "1m",
+            ),
+            (json!({"containers": [cpu(1)], "initContainers": [cpu(4), cpu(3)]}), "4"),
+            (json!({"containers": [cpu(1)], "initContainers": [sidecar]}), "3"),
+            (json!({"containers": [cpu(1)], "initContainers": [cpu(5), sidecar, cpu(4)]}), "6"),
+            (
+                json!({"containers": [cpu(1)], "resources": {"requests": {"cpu": 7}}, "overhead": {"cpu": "250m"}}),
+                "7250m",
+            ),
+            (json!({"containers": [{}], "resources": {"limits": {"cpu": 8}}}), "8"),
+        ];
+        for (spec, expected) in cases {
+            assert_eq!(json!(pod_requests(&spec)), json!({"cpu": expected}), "{spec}");
         }
     }
 }

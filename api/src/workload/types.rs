@@ -2,11 +2,12 @@
 
 use std::{borrow::Cow, fmt};
 
+use k8s_openapi::api::core::v1::ObjectReference;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::IntoDeserializer};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
-use super::{CONTROLLER, FINALIZER};
+use super::{API_VERSION, CONTROLLER, FINALIZER, KIND};
 use crate::{StringMap, condition::Conditions};
 
 /// Every object that the CRD admits decodes as this.
@@ -69,6 +70,24 @@ impl Metadata {
     /// Whether the object has been asked to go.
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
+    }
+
+    /// What an Event refers to, if this is a wrapper's.
+    pub fn reference(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(API_VERSION.into()),
+            kind: Some(KIND.into()),
+            namespace: Some(self.namespace.clone()),
+            name: Some(self.name.clone()),
+            uid: Some(self.uid.clone()),
+            ..Default::default()
+        }
+    }
+
+    /// The reference that makes a wrapper with this metadata an object's controller.
+    pub fn controller_reference(&self) -> Value {
+        let Self { name, uid, .. } = self;
+        json!({"apiVersion": API_VERSION, "kind": KIND, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true})
     }
 
     /// Whether it has the AppWrapper controller's finalizer.

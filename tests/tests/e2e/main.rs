@@ -5,6 +5,7 @@ mod admission;
 mod creation;
 mod faults;
 mod health;
+mod kueue;
 mod lifecycle;
 mod operations;
 mod outages;

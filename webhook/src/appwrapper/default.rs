@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use oarlock_api::{
+    kueue::{MULTI_KUEUE, queue_name},
     names::to_label_value,
     workload::{FINALIZER, is_managed_by_us, label},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Admission;
-use crate::review::{Addition, Admit, Answer, Request};
+use super::{Admission, SpecHead, quota_unknown};
+use crate::{
+    access::within_time,
+    review::{Addition, Admit, Answer, Request},
+};
 
 pub struct Defaulter(pub Arc<Admission>);
 
@@ -19,12 +23,6 @@ pub struct Defaulter(pub Arc<Admission>);
 struct User {
     username: String,
     uid: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SpecHead {
-    managed_by: Option<String>,
 }
 
 impl Admit for Defaulter {
@@ -36,13 +34,16 @@ impl Admit for Defaulter {
         // The schema is checked after this, and says better what is wrong with a spec that has no such head.
         let Ok(spec) = object.spec::<SpecHead>() else { return Ok(answer) };
         let (metadata, user) = (&object.metadata, request.user::<User>()?);
+        let standing = match within_time(self.0.queueing.standing(&request.namespace)).await {
+            Ok(standing) => standing,
+            Err(why) => return Ok(quota_unknown(answer, why)),
+        };
         let mut add = |path: String, value: Value| answer.patch.push(Addition { path, value });
 
         let mut labels =
             vec![(label::USER, to_label_value(&user.username)), (label::USER_ID, to_label_value(&user.uid))];
-        if metadata.label(label::QUEUE).is_none() && !self.0.config.default_queue_name.is_empty() {
-            labels.push((label::QUEUE, self.0.config.default_queue_name.clone()));
-        }
+        let default_queue = standing.default_queue(metadata).filter(|_| queue_name(metadata).is_none());
+        labels.extend(default_queue.map(|name| (label::QUEUE, name.to_owned())));
         if metadata.labels.is_empty() {
             add("/metadata/labels".into(), labels.into_iter().collect());
         } else {
@@ -50,8 +51,18 @@ impl Admit for Defaulter {
                 add(format!("/metadata/labels/{}", key.replace('/', "~1")), value.into());
             }
         }
+
+        let (queue, mut is_ours) =
+            (queue_name(metadata).or(default_queue), is_managed_by_us(spec.managed_by.as_deref()));
+        if object.has_spec() && !spec.suspend && standing.needs_quota(metadata, queue.is_some()) {
+            add("/spec/suspend".into(), true.into());
+        }
+        if object.has_spec() && is_ours && queue.is_some_and(|queue| standing.is_multi_kueue(queue)) {
+            add("/spec/managedBy".into(), MULTI_KUEUE.into());
+            is_ours = false;
+        }
         // Here it costs nothing; from the controller, one write for each wrapper.
-        if is_managed_by_us(spec.managed_by.as_deref()) && !metadata.has_our_finalizer() {
+        if is_ours && !metadata.has_our_finalizer() {
             match metadata.finalizers.is_empty() {
                 true => add("/metadata/finalizers".into(), json!([FINALIZER])),
                 false => add("/metadata/finalizers/-".into(), json!(FINALIZER)),

@@ -5,11 +5,16 @@ use std::sync::Arc;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use oarlock_api::{
     StringMap,
+    kueue::{Change, Mode, check_labels, queue_name},
+    problem::Problem,
     workload::{Spec, check_annotations, check_changed_metadata, check_changed_spec, examine},
 };
 
-use super::Admission;
-use crate::review::{Admit, Answer, Object, Request};
+use super::{Admission, SpecHead, quota_unknown};
+use crate::{
+    access::within_time,
+    review::{Admit, Answer, Object, Refusal, Request},
+};
 
 pub struct Validator(pub Arc<Admission>);
 
@@ -17,7 +22,7 @@ impl Admit for Validator {
     async fn admit(&self, request: &Request<'_>) -> serde_json::Result<Answer> {
         match (&request.old_object, &request.object) {
             (None, Some(new)) => self.0.validate_create(request, new).await,
-            (Some(old), Some(new)) => self.0.validate_update(old, new),
+            (Some(old), Some(new)) => self.0.validate_update(&request.namespace, old, new).await,
             (_, None) => Ok(Answer::default()),
         }
     }
@@ -28,11 +33,30 @@ impl Admission {
         let (metadata, spec) = (&new.metadata, new.spec::<Spec>()?);
         let examination = examine(&request.namespace, &metadata.name, &spec.components);
         let mut answer = Answer { findings: examination.findings, ..Default::default() };
+        let standing = match within_time(self.queueing.standing(&request.namespace)).await {
+            Ok(standing) => standing,
+            Err(why) => return Ok(quota_unknown(answer, why)),
+        };
+        let needs_quota = standing.needs_quota(metadata, queue_name(metadata).is_some());
         match request.options.as_ref().map(|options| options.field_validation.as_str()) {
+            // Kueue's own integration cannot read such a template, so the wrapper would never be queued.
+            _ if needs_quota && standing.setup.mode == Mode::BuiltIn => {
+                answer.findings.problems.extend(examination.unknown_fields)
+            }
             Some("Ignore") => {}
             Some("Warn") => answer.findings.warnings.extend(examination.unknown_fields),
             _ => answer.findings.problems.extend(examination.unknown_fields),
         }
+        if needs_quota && !spec.suspend {
+            answer.refuse(
+                Refusal::Invalid,
+                Problem::new("spec.suspend", "must be true for an AppWrapper that is queued"),
+            );
+        }
+        if standing.setup.is_managing() {
+            answer.findings.problems.extend(check_labels(metadata, None));
+        }
+        answer.findings.warnings.extend(standing.warning(metadata));
         answer.include(check_annotations(
             &StringMap::new(),
             &metadata.annotations,
@@ -46,7 +70,12 @@ impl Admission {
 
     /// Looks only at what changed, so that a wrapper which today's rules would refuse can still be
     /// suspended, mended and deleted.
-    fn validate_update(&self, old: &Object<'_>, new: &Object<'_>) -> serde_json::Result<Answer> {
+    async fn validate_update(
+        &self,
+        namespace: &str,
+        old: &Object<'_>,
+        new: &Object<'_>,
+    ) -> serde_json::Result<Answer> {
         let mut answer = Answer::default();
         // Nothing is ever created for a wrapper that is being deleted, whatever else the update holds.
         if old.metadata.is_deleting() && new.metadata.finalizers.len() < old.metadata.finalizers.len() {
@@ -58,9 +87,39 @@ impl Admission {
             &new.metadata.annotations,
             &self.config.fault_tolerance,
         ));
-        if old.spec_json() != new.spec_json() {
-            answer.findings.problems.extend(check_changed_spec(&old.spec()?, &new.spec()?));
-        }
-        Ok(answer)
+        let (was, is) = (&old.metadata, &new.metadata);
+        let (was_suspended, is_suspended) = if old.spec_json() != new.spec_json() {
+            let (old, new) = (old.spec::<Spec>()?, new.spec::<Spec>()?);
+            answer.findings.problems.extend(check_changed_spec(&old, &new));
+            (old.suspend, new.suspend)
+        } else if (&was.labels, &was.annotations, &was.owner_references)
+            != (&is.labels, &is.annotations, &is.owner_references)
+        {
+            new.spec::<SpecHead>().map(|spec| (spec.suspend, spec.suspend))?
+        } else {
+            return Ok(answer);
+        };
+        let quota_checked = within_time(async {
+            let standing = self.queueing.standing(namespace).await?;
+            if standing.setup.is_managing() {
+                let has_default_queue = standing.default_queue(is).is_some();
+                let change = Change { old: was, was_suspended, is_suspended, has_default_queue };
+                answer.findings.problems.extend(check_labels(is, Some(change)));
+            }
+            if queue_name(was) != queue_name(is) {
+                answer.findings.warnings.extend(standing.warning(is));
+            }
+            let [needed, needs] =
+                [was, is].map(|metadata| standing.needs_quota(metadata, queue_name(metadata).is_some()));
+            if needs && !is_suspended && (was_suspended || !needed) && !standing.is_admitted(is).await? {
+                let why = "a queued AppWrapper runs only once Kueue has admitted its Workload";
+                answer.refuse(Refusal::Forbidden, Problem::new("spec.suspend", why));
+            }
+            Ok(())
+        });
+        Ok(match quota_checked.await {
+            Ok(()) => answer,
+            Err(why) => quota_unknown(answer, why),
+        })
     }
 }

@@ -1,7 +1,6 @@
 //! ServiceAccounts, roles and bindings.
 
 use oarlock_api::workload::{GROUP, PLURAL};
-use oarlock_controller_appwrapper::AGGREGATION_LABEL;
 use oarlock_controller_runtime::rbac::{READ, rule};
 use serde_json::{Value, json};
 
@@ -42,9 +41,9 @@ pub fn for_binary(binary: Binary) -> Vec<Value> {
         ("ClusterRole", account.clone(), json!({"rules": rights.cluster})),
         ("Role", account.clone(), json!({"rules": rights.own_namespace})),
     ];
-    if binary == Binary::AppWrapper {
+    if let Some(label) = binary.aggregation_label() {
         // With no `rules`, applying this again leaves alone what the cluster has gathered in it.
-        let selector = json!({"matchLabels": {AGGREGATION_LABEL: "true"}});
+        let selector = json!({"matchLabels": {label: "true"}});
         roles.push((
             "ClusterRole",
             format!("{account}-added-kinds"),
