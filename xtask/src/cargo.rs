@@ -31,7 +31,7 @@ pub fn binaries() -> Result<PathBuf> {
 }
 
 /// Builds the binaries in a profile, and returns their folder.
-pub fn build(profile: &str) -> Result<PathBuf> {
+fn build(profile: &str) -> Result<PathBuf> {
     let mut command = cargo();
     command.args(["build", "--workspace", "--message-format=json-render-diagnostics", "--profile", profile]);
     command.args(Binary::ALL.iter().flat_map(|binary| ["--bin", binary.name()]));
@@ -53,6 +53,18 @@ pub fn test(args: &[String]) -> Result<()> {
         command.env("RUST_TEST_THREADS", TEST_THREADS);
     }
     ensure!(command.status().context("cannot run cargo")?.success(), "some tests failed");
+    Ok(())
+}
+
+/// Runs the benchmarks on release builds.
+pub fn bench(args: &[String]) -> Result<()> {
+    Tools::locate()?;
+    let mut command = cargo();
+    command.args(["run", "--release", "--package", "oarlock-tests", "--bin", "bench", "--"]).args(args);
+    ensure!(
+        command.env(BIN_DIR, build("release")?).status().context("cannot run cargo")?.success(),
+        "the benchmarks failed"
+    );
     Ok(())
 }
 

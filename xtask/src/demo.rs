@@ -1,6 +1,6 @@
 //! `cargo xtask demo`: the real binaries on a real control plane, narrated.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
@@ -9,7 +9,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use oarlock_api::workload::{Phase, Status, condition};
-use oarlock_testbed::{ControlPlane, SimulatedNode, Tools};
+use oarlock_testbed::{ControlPlane, Kueue, SimulatedNode, Tools};
 use tokio::signal::ctrl_c;
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 const NAMESPACE: &str = "default";
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs the demo. With `keep`, the cluster then stays up until Ctrl-C.
 pub async fn run(keep: bool) -> Result<()> {
@@ -54,6 +54,19 @@ async fn show(keep: bool) -> Result<()> {
     node.finish_pod(NAMESPACE, "gang-worker-1", 137, "OOMKilled").await?;
     story.until(|status| status.resetting_count == 1 && is_ready(status)).await?;
 
+    println!("\nA gang that waits for quota");
+    let kueue = Kueue::builder().start(&stack.plane).await?;
+    println!("Started {}.", if kueue.is_real() { "Kueue" } else { "a stand-in for Kueue" });
+    stack.await_queueing().await?;
+    apply(&stack, "queue").await?;
+    Story::begin(&stack, "queued-first").await?.until(is_ready).await?;
+    let mut story = Story::begin(&stack, "queued-second").await?;
+    story.until(|status| status.phase == Some(Phase::Suspended)).await?;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    story.say("(pod queued-first succeeds, which frees the queue's 8 GPUs)");
+    node.finish_pod(NAMESPACE, "queued-first", 0, "Completed").await?;
+    story.until(is_ready).await?;
+
     println!(
         "\n$ kubectl get appwrappers\n{}",
         stack.plane.kubectl(["get", "appwrappers"]).await?.success()?
@@ -68,6 +81,13 @@ async fn show(keep: bool) -> Result<()> {
     Ok(())
 }
 
+async fn apply(stack: &Stack, example: &str) -> Result<()> {
+    let file = format!("deploy/examples/{example}.yaml");
+    println!("$ kubectl apply -f {file}");
+    stack.plane.kubectl(["apply".as_ref(), "-f".as_ref(), root().join(file).as_os_str()]).await?.success()?;
+    Ok(())
+}
+
 /// Prints each change of one example wrapper.
 struct Story {
     changes: BoxStream<'static, watcher::Result<DynamicObject>>,
@@ -78,18 +98,12 @@ struct Story {
 impl Story {
     /// Applies the example, whose wrapper has the name of its file.
     async fn begin(stack: &Stack, example: &str) -> Result<Self> {
-        let file = format!("deploy/examples/{example}.yaml");
-        println!("$ kubectl apply -f {file}");
         let api = wrappers(stack.plane.client()?, NAMESPACE);
         let mut events =
             watcher(api, watcher::Config::default().fields(&format!("metadata.name={example}"))).boxed();
         while !matches!(events.try_next().await?, Some(watcher::Event::InitDone)) {}
         let began = Instant::now();
-        stack
-            .plane
-            .kubectl(["apply".as_ref(), "-f".as_ref(), root().join(file).as_os_str()])
-            .await?
-            .success()?;
+        apply(stack, example).await?;
         Ok(Self { changes: events.applied_objects().boxed(), began, last_line: String::new() })
     }
 
@@ -124,6 +138,7 @@ fn describe(status: &Status) -> String {
     let detail = match phase {
         Phase::Running => message(condition::UNHEALTHY).or_else(|| message(condition::PODS_READY)),
         Phase::Resetting => Some(format!("retry {}; quota is kept", status.resetting_count)),
+        Phase::Suspended => Some("waiting for quota".into()),
         Phase::Succeeded => Some("quota is free".into()),
         _ => None,
     };

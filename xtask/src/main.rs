@@ -19,6 +19,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Measure release builds, beside the Go operator if PEER_BIN and PEER_MANIFESTS are set
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Write deploy/ from the Rust sources
     Manifests,
 }
@@ -28,6 +34,7 @@ async fn main() -> std::process::ExitCode {
     let result: Result<()> = match Task::parse() {
         Task::Demo { keep } => demo::run(keep).await,
         Task::Test { args } => cargo::test(&args),
+        Task::Bench { args } => cargo::bench(&args),
         Task::Manifests => manifests::write(),
     };
     match result {

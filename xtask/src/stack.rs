@@ -45,13 +45,14 @@ pub struct Replica {
 impl Stack {
     /// Applies `deploy/`, for the binaries built from the checkout. Starts none of them.
     pub async fn install(plane: ControlPlane) -> Result<Self> {
-        Self::install_with(plane, tokio::task::spawn_blocking(cargo::binaries).await??).await
-    }
-
-    /// Applies `deploy/`, for the binaries in a folder.
-    pub async fn install_with(plane: ControlPlane, binaries: PathBuf) -> Result<Self> {
+        let binaries = tokio::task::spawn_blocking(cargo::binaries).await??;
         plane.apply_kustomization(root().join("deploy")).await?;
         Ok(Self { plane, binaries })
+    }
+
+    /// For a control plane on which another operator is installed under the same names.
+    pub fn foreign(plane: ControlPlane) -> Self {
+        Self { plane, binaries: PathBuf::new() }
     }
 
     /// Stores the configuration that binaries started from now on will read.
@@ -98,13 +99,25 @@ impl Stack {
     /// Points the webhook's Service at a local port, and waits until a wrapper gets through.
     pub async fn route_admission(&self, port: u16) -> Result<()> {
         self.plane.route_service(NAMESPACE, &CertManagement::default().webhook_service_name, port).await?;
+        eventually("admission", || self.try_out()).await?;
+        Ok(())
+    }
+
+    /// Waits until the webhook has heard that Kueue is installed.
+    pub async fn await_queueing(&self) -> Result<()> {
+        let is_held =
+            || async { self.try_out().await.is_ok_and(|stored| stored.data["spec"]["suspend"] == true) };
+        Ok(eventually("the webhook to suspend a queued AppWrapper", is_held).await?)
+    }
+
+    /// A queued wrapper as it would be stored.
+    async fn try_out(&self) -> Result<DynamicObject> {
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": {"containers": [{"name": "probe"}]}});
         let mut probe = DynamicObject::new("probe", &workload::resource());
+        probe.metadata.labels = Some([(workload::label::QUEUE.into(), "probe".into())].into());
         probe.data = json!({"spec": {"components": [{"template": pod}]}});
-        let (wrappers, dry_run) =
-            (wrappers(self.plane.client()?, "default"), PostParams { dry_run: true, ..Default::default() });
-        eventually("admission", || wrappers.create(&dry_run, &probe)).await?;
-        Ok(())
+        let dry_run = PostParams { dry_run: true, ..Default::default() };
+        Ok(wrappers(self.plane.client()?, "default").create(&dry_run, &probe).await?)
     }
 }
 
