@@ -5,6 +5,7 @@
 //! status and then takes the steps. A plan that rests on something being absent or over is made
 //! again from live reads before it is carried out.
 
+mod adopt;
 mod create;
 mod observe;
 mod plan;

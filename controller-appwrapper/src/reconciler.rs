@@ -21,7 +21,7 @@ use serde_json::json;
 use tracing::{debug, info};
 
 use crate::{
-    AGGREGATION_LABEL, COMPONENT_VERBS,
+    AGGREGATION_LABEL, COMPONENT_VERBS, adopt,
     create::create_all,
     observe::{Observer, pod_resource},
     plan::{Creation, Plan, Step, decide},
@@ -97,6 +97,9 @@ impl Reconciler for WrapperReconciler {
 
 impl Pass<'_> {
     async fn run(&mut self) -> Result<Action, Stop> {
+        if let Some(status) = adopt::unrecorded(&self.wrapper, &self.of.observer).await? {
+            self.store(&status).await?;
+        }
         let mut plan = self.plan_and_store(None).await?;
         if plan.steps.contains(&Step::Create) {
             self.confirm().await?;

@@ -13,7 +13,8 @@ pub mod deployment {
     pub const CREATED: &str = "Created";
     pub const DELETED: &str = "Deleted";
     pub const NAME_TAKEN: &str = "NameTaken";
-    /// The Go operator's words for `CREATED` and `DELETED`, as it spells them.
+    /// The Go operator's words for `CREATING`, `CREATED` and `DELETED`, as it spells them.
+    pub const CREATING_BY_GO: &str = "ComponentCreationInitiated";
     pub const CREATED_BY_GO: &str = "ComponentCreatedSuccessfully";
     pub const DELETED_BY_GO: &str = "CompononetDeleted";
 }
