@@ -9,4 +9,5 @@ mod kueue;
 mod lifecycle;
 mod operations;
 mod outages;
+mod resilience;
 mod upstream;

@@ -1,0 +1,3 @@
+//! Nothing is lost under faults.
+
+mod takeover;
