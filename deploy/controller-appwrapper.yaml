@@ -275,6 +275,7 @@ spec:
       - args:
         - --health-addr=:8081
         - --log-format=json
+        - --leader-elect=true
         command:
         - /controller-appwrapper
         image: oarlock:0.1.0

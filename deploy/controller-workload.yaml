@@ -282,6 +282,7 @@ spec:
       - args:
         - --health-addr=:8081
         - --log-format=json
+        - --leader-elect=true
         command:
         - /controller-workload
         image: oarlock:0.1.0

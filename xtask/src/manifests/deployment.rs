@@ -16,12 +16,15 @@ pub fn objects(binary: Binary) -> Vec<Value> {
     let mut startup = probe("/healthz", 1);
     // Longer than a binary waits for the API server to give out its configuration.
     startup["failureThreshold"] = 120.into();
+    // The probes' port is not left to the ConfigMap, which could move it away from them.
+    let mut args = vec![format!("--health-addr=:{HEALTH_PORT}"), "--log-format=json".into()];
+    // Nor is election: a ConfigMap written for one replica of the Go operator may turn it off.
+    args.extend((binary != Binary::Webhook).then(|| "--leader-elect=true".into()));
     let container = json!({
         "name": binary.name(),
         "image": format!("{IMAGE}:{}", env!("CARGO_PKG_VERSION")),
         "command": [format!("/{}", binary.name())],
-        // The probes' port is not left to the ConfigMap, which could move it away from them.
-        "args": [format!("--health-addr=:{HEALTH_PORT}"), "--log-format=json"],
+        "args": args,
         "ports": ports.map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"})).collect::<Value>(),
         "startupProbe": startup,
         "livenessProbe": probe("/healthz", 20),
