@@ -6,6 +6,8 @@ mod attempt;
 mod census;
 mod health;
 mod teardown;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 

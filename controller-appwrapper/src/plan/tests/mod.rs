@@ -1,0 +1,5 @@
+//! The state machine against a model of the cluster, with no I/O.
+
+mod cases;
+mod model;
+mod properties;
