@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use time::OffsetDateTime;
 
@@ -53,12 +53,17 @@ pub(crate) fn complete(settings: &Settings, draft: Draft, now: Timestamp) -> Res
     Ok(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect())
 }
 
+/// rcgen's default is P-384, which makes every handshake dearer for both sides.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
+
 fn new_ca(settings: &Settings, now: Timestamp) -> Result<Signer, Error> {
     let mut params = params(&settings.ca_name, Vec::new(), now, now + settings.lifetimes.ca)?;
     params.distinguished_name.push(DnType::OrganizationName, &settings.ca_organization);
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-    let key = Arc::new(KeyPair::generate()?);
+    let key = Arc::new(new_key()?);
     let pem = params.self_signed(&*key)?.pem();
     Ok(Signer { certificate: Certificate::parse_all(pem.as_bytes()).pop().ok_or(Error::Unusable)?, key })
 }
@@ -74,7 +79,7 @@ fn new_leaf(
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     // Successive CAs share a name.
     params.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let issuer = Issuer::from_ca_cert_der(&signer.certificate.der, &*signer.key)?;
     Leaf::parse(params.signed_by(&key, &issuer)?.pem().as_bytes(), key.serialize_pem().as_bytes())
         // Someone else's CA may have constraints, and we would reissue without end.
