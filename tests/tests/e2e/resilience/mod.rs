@@ -1,3 +1,5 @@
 //! Nothing is lost under faults.
 
+mod certificates;
+mod election;
 mod takeover;
