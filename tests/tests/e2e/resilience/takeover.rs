@@ -9,8 +9,9 @@ use std::{
 use futures::future::join_all;
 use k8s_openapi::jiff::Timestamp;
 use oarlock_api::workload::{API_VERSION, KIND, label};
+use oarlock_testbed::{Integration, Kueue, eventually};
 use oarlock_tests::{Cluster, History, Team, Version, manifest::*};
-use oarlock_xtask::{Binary, NAMESPACE};
+use oarlock_xtask::{Binary, NAMESPACE, stack::Replica};
 use serde_json::{Value, json};
 
 /// Each period under test is an hour, of which this many seconds are left. One that began anew would not end.
@@ -23,12 +24,8 @@ const CREATED: &str = "True ComponentCreatedSuccessfully";
 const DELETED: &str = "False CompononetDeleted";
 
 // A wrapper's conditions, as changes to those with which an attempt begins.
-const BEGUN: [&str; 4] = [
-    "QuotaReserved True Resuming Suspend is false",
-    "ResourcesDeployed True Resuming Suspend is false",
-    "PodsReady False Resuming Suspend is false",
-    "Unhealthy False Resuming Suspend is false",
-];
+const BEGUN: [&str; 4] =
+    ["QuotaReserved True", "ResourcesDeployed True", "PodsReady False", "Unhealthy False"];
 const READY: &str = "PodsReady True SufficientPodsReady 1 pods running; 0 pods succeeded";
 const FAULTY: &str = "Unhealthy True FailedComponent Found 1 failed components";
 const DELETING: &str = "DeletingResources True DeletionInitiated";
@@ -68,13 +65,12 @@ impl Go {
 
     /// Creates a component with only the name label, and returns its name.
     async fn deploy(&self, owner: &Value, template: &Value) -> Value {
-        let (name, uid) = (owner["metadata"]["name"].as_str().unwrap(), &owner["metadata"]["uid"]);
-        let reference = json!({"apiVersion": API_VERSION, "kind": KIND, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true});
+        let name = owner["metadata"]["name"].as_str().unwrap();
         let mut object = template.clone().label(label::WRAPPER, name);
         if let Some(pods) = object.pointer_mut("/spec/template") {
             *pods = pods.take().label(label::WRAPPER, name);
         }
-        let made = self.team.create(&object.with("/metadata/ownerReferences", json!([reference]))).await;
+        let made = self.team.create(&object.with("/metadata/ownerReferences", owned_by(owner))).await;
         made["metadata"]["name"].clone()
     }
 
@@ -99,7 +95,10 @@ impl Go {
     }
 
     async fn leave(&self, wrapper: Value, left: Left<'_>) {
-        let stored = self.team.create(&wrapper).await;
+        self.act_on(self.team.create(&wrapper).await, left).await;
+    }
+
+    async fn act_on(&self, stored: Value, left: Left<'_>) {
         let mut entries = Vec::new();
         for (component, state) in stored["spec"]["components"].as_array().unwrap().iter().zip(left.components)
         {
@@ -114,14 +113,16 @@ impl Go {
             let stays = |text: &&str| {
                 left.conditions.iter().all(|new| new.split(' ').next() != text.split(' ').next())
             };
-            let texts = BEGUN.into_iter().filter(stays).chain(left.conditions.iter().copied());
-            status["conditions"] = texts.map(|text| self.condition(text)).collect();
+            let begun =
+                BEGUN.into_iter().filter(stays).map(|text| format!("{text} Resuming Suspend is false"));
+            let texts = begun.chain(left.conditions.iter().map(ToString::to_string));
+            status["conditions"] = texts.map(|text| self.condition(&text)).collect();
         }
         self.team.patch_status(&stored, status).await;
     }
 
-    /// Starts our controller while Go holds the Lease, then releases that as Go's successor would find it.
-    async fn hand_over(&self, running: &[&str]) -> (oarlock_xtask::stack::Replica, u64) {
+    /// Starts our controller while Go holds the Lease, then frees that. Also returns Go's last revision.
+    async fn hand_over(&self, running: &[&str]) -> (Replica, u64) {
         let (team, stack) = (&self.team, &self.team.cluster.stack);
         join_all(running.iter().map(|name| team.running_pod(name))).await;
         let now = format!("{:.6}", Timestamp::now());
@@ -139,12 +140,15 @@ impl Go {
     }
 
     /// Panics unless a wrapper has had exactly so many objects in a history, and none was deleted.
-    #[track_caller]
-    fn assert_kept(history: &History, name: &str, count: usize) {
-        let versions =
-            history.matching(|version| version.object["metadata"]["labels"][label::WRAPPER] == name);
-        let uids: BTreeSet<_> =
-            versions.iter().map(|version| version.object["metadata"]["uid"].as_str()).collect();
+    async fn assert_kept(history: &History, name: &str, count: usize) {
+        let heard = eventually("the history to catch up", || async {
+            let versions =
+                history.matching(|version| version.object["metadata"]["labels"][label::WRAPPER] == name);
+            let uids: BTreeSet<_> =
+                versions.iter().map(|version| version.object["metadata"]["uid"].to_string()).collect();
+            (uids.len() >= count).then_some((versions, uids))
+        });
+        let (versions, uids) = heard.await.unwrap();
         assert_eq!(uids.len(), count, "{name}");
         let is_kept =
             |version: &Version| !version.removed && version.object["metadata"]["deletionTimestamp"].is_null();
@@ -188,6 +192,11 @@ impl Go {
     }
 }
 
+fn owned_by(wrapper: &Value) -> Value {
+    let (name, uid) = (&wrapper["metadata"]["name"], &wrapper["metadata"]["uid"]);
+    json!([{"apiVersion": API_VERSION, "kind": KIND, "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true}])
+}
+
 fn generated(prefix: &str) -> Value {
     job("", 1, pod_template()).with("/metadata", json!({"generateName": prefix}))
 }
@@ -197,8 +206,7 @@ fn suspended(wrapper: Value) -> Value {
 }
 
 /// Our webhook is serving, and no controller runs.
-async fn switched() -> Arc<Cluster> {
-    let mut cluster = Cluster::installed().await;
+async fn switched(mut cluster: Cluster) -> Arc<Cluster> {
     let webhook = cluster.stack.start(Binary::Webhook, &[]).await.unwrap();
     cluster.stack.route_admission(webhook.admission_port).await.unwrap();
     cluster.replicas.push(webhook);
@@ -207,7 +215,7 @@ async fn switched() -> Arc<Cluster> {
 
 #[tokio::test]
 async fn wrappers_in_every_phase_carry_on_with_their_pods_counts_and_deadlines() {
-    let go = Go::on(&switched().await).await;
+    let go = Go::on(&switched(Cluster::installed().await).await).await;
     let team = &go.team;
     let one = |phase, resets, conditions| Left { phase, resets, conditions, components: &[(CREATED, true)] };
     let second_try = job("pair", 1, pod_template())
@@ -285,7 +293,7 @@ async fn wrappers_in_every_phase_carry_on_with_their_pods_counts_and_deadlines()
                 && metadata["name"] != other_than
                 && pod.object["status"]["phase"] == "Running"
         };
-        let found = oarlock_testbed::eventually("the Job's pod", || async { team.pods.matching(runs).pop() });
+        let found = eventually("the Job's pod", || async { team.pods.matching(runs).pop() });
         found.await.unwrap().object["metadata"]["name"].as_str().unwrap().to_owned()
     };
     let first = job_pod("").await;
@@ -310,7 +318,7 @@ async fn wrappers_in_every_phase_carry_on_with_their_pods_counts_and_deadlines()
     for name in ["waiting", "running"] {
         assert!(team.wrappers.of(name).iter().all(|version| version.revision <= last_by_go), "{name}");
     }
-    Go::assert_kept(&team.pods, "running", 1);
+    Go::assert_kept(&team.pods, "running", 1).await;
     team.exit("running", 1).await;
     go.assert_tracked_by_uid(last_by_go, "running", 3).await;
     team.suspend(&solo("waiting"), false).await;
@@ -321,13 +329,13 @@ async fn wrappers_in_every_phase_carry_on_with_their_pods_counts_and_deadlines()
     team.phase("pair", "Succeeded").await;
     assert_eq!(team.wrappers.phases("pair"), ["Running", "Succeeded"]);
     assert_eq!(team.wrappers.phases("half"), ["Resuming", "Running"]);
-    Go::assert_kept(&team.pods, "pair", 3);
-    Go::assert_kept(&team.pods, "half", 3);
+    Go::assert_kept(&team.pods, "pair", 3).await;
+    Go::assert_kept(&team.pods, "half", 3).await;
 }
 
 #[tokio::test]
 async fn a_component_that_go_created_but_did_not_record_is_adopted() {
-    let go = Go::on(&switched().await).await;
+    let go = Go::on(&switched(Cluster::installed().await).await).await;
     let team = &go.team;
     let first = |components| Left { phase: "Resuming", resets: 0, conditions: &[], components };
     let retry = || Left { resets: 1, conditions: &[FAULTY, CLEARED], ..first(&[(DELETED, true)]) };
@@ -360,7 +368,52 @@ async fn a_component_that_go_created_but_did_not_record_is_adopted() {
         assert!(!recorded.contains(&stranger["metadata"]["name"].as_str()));
     }
     for (name, count) in [("twins", 2), ("retried", 1), ("named", 1)] {
-        Go::assert_kept(&go.jobs, name, count);
-        Go::assert_kept(&team.pods, name, count);
+        Go::assert_kept(&go.jobs, name, count).await;
+        Go::assert_kept(&team.pods, name, count).await;
     }
+}
+
+#[tokio::test]
+async fn an_admitted_workload_that_go_made_is_kept_and_finished() {
+    const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
+    let cluster = Cluster::installed().await;
+    let _kueue =
+        Kueue::builder().integration(Integration::External).start(&cluster.stack.plane).await.unwrap();
+    let go = Go::on(&switched(cluster).await).await;
+    let (team, stack) = (&go.team, &go.team.cluster.stack);
+    let flavors = json!([{"name": "any", "resources": [{"name": "cpu", "nominalQuota": 1}]}]);
+    let quota = json!({"namespaceSelector": {}, "resourceGroups": [{"coveredResources": ["cpu"], "flavors": flavors}]});
+    for shared in
+        [object(KUEUE, "ResourceFlavor", "any", json!({})), object(KUEUE, "ClusterQueue", "all", quota)]
+    {
+        stack.plane.apply(&shared.to_string()).await.unwrap();
+    }
+    team.create(&object(KUEUE, "LocalQueue", "queue", json!({"clusterQueue": "all"}))).await;
+
+    // As v0.30 makes it: with none of a pod's defaults, and under a name that we need not arrive at.
+    let workloads = History::record(team.api(KUEUE, "Workload")).await;
+    let stored = team.create(&suspended(solo("queued")).label("kueue.x-k8s.io/queue-name", "queue")).await;
+    let (name, uid) = ("appwrapper-queued-0a1b2", stored["metadata"]["uid"].as_str().unwrap());
+    let spec = json!({"queueName": "queue", "priority": 0, "podSets": [{"name": "queued-0", "count": 1, "template": pod_template()}]});
+    let workload = object(KUEUE, "Workload", name, spec)
+        .label("kueue.x-k8s.io/job-uid", uid)
+        .with("/metadata/finalizers", json!(["kueue.x-k8s.io/resource-in-use"]))
+        .with("/metadata/ownerReferences", owned_by(&stored));
+    team.create(&workload).await;
+    workloads.first(name, |held| held.says("Admitted").starts_with("True")).await;
+    let components = stored["spec"]["components"].clone().with("/0/podSetInfos", json!([{}]));
+    let start = json!({"spec": {"suspend": false, "components": components}});
+    let started =
+        eventually("the webhook to see the admission", || team.try_patch(&stored, start.clone())).await;
+    let left = Left { phase: "Running", resets: 0, conditions: &[READY], components: &[(CREATED, true)] };
+    go.act_on(started.unwrap(), left).await;
+
+    let _controllers = (go.hand_over(&["queued"]).await, stack.start(Binary::Workload, &[]).await.unwrap());
+    workloads.first(name, |held| held.says("PodsReady").starts_with("True")).await;
+    team.exit("queued", 0).await;
+    workloads.first(name, |held| held.says("Finished") == "True Succeeded").await;
+    assert!(workloads.matching(|held| held.removed || held.object["metadata"]["name"] != name).is_empty());
+    team.phase("queued", "Succeeded").await;
+    assert_eq!(team.wrappers.phases("queued"), ["Running", "Succeeded"]);
+    Go::assert_kept(&team.pods, "queued", 1).await;
 }
