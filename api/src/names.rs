@@ -15,6 +15,12 @@ pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= LONGEST_NAME && text.split('.').all(is_dns_word)
 }
 
+/// Whether a URL's path can hold `text` as one segment, as it is. Each kind has stricter rules of its own.
+pub fn is_addressable(text: &str) -> bool {
+    let legal = |c: char| c.is_ascii_alphanumeric() || "-._~!$&'()*+,;=:@".contains(c);
+    !matches!(text, "" | "." | "..") && text.len() <= LONGEST_NAME && text.chars().all(legal)
+}
+
 fn is_dns_word(text: &str) -> bool {
     let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !text.is_empty() && text.chars().all(legal) && !text.starts_with('-') && !text.ends_with('-')
@@ -48,6 +54,14 @@ mod tests {
         ];
         for (text, expected) in cases {
             assert_eq!(to_label_value(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_name_that_would_change_a_url_is_not_addressable() {
+        assert!(is_addressable("system:Odd_name.1"));
+        for name in ["", ".", "..", "a/b", "a%2F", "a?b", "a#b", "a b", "a\n", "é"] {
+            assert!(!is_addressable(name), "{name}");
         }
     }
 

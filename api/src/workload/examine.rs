@@ -12,7 +12,7 @@ use super::{
     pod_template,
 };
 use crate::{
-    names::{LONGEST_LABEL, LONGEST_NAME, is_dns_subdomain},
+    names::{LONGEST_LABEL, LONGEST_NAME, is_addressable, is_dns_subdomain},
     problem::{Findings, Problem, Quoted},
 };
 
@@ -72,7 +72,7 @@ pub fn examine(namespace: &str, name: &str, components: &[Component]) -> Examina
             Err(error) => {
                 examination.refuse(
                     format!("{field}.template"),
-                    format!("is nested too deeply or malformed: {error}"),
+                    format!("is nested too deeply, at 128 levels or more: {error}"),
                 );
                 Examined::default()
             }
@@ -176,6 +176,8 @@ impl Subject<'_> {
                 field,
                 "must be lower-case letters, digits, '-' and '.', with a letter or digit at each end",
             );
+        } else if !is_addressable(&sample) {
+            self.refuse(field, "must not have spaces, '/', '%', '?' or other characters that a URL escapes");
         } else if let Some(first) = self.into.components.iter().position(same).filter(|_| !name.is_empty()) {
             self.refuse(field, format!("{} is also the name of spec.components[{first}]", Quoted(name)));
         }

@@ -140,7 +140,7 @@ pub struct Component {
 pub struct Template(pub Box<RawValue>);
 
 impl Template {
-    /// The manifest as a tree. Fails only if it is nested more than 128 deep.
+    /// The manifest as a tree. Fails only if it is nested 128 deep or more.
     pub fn parse(&self) -> serde_json::Result<Value> {
         serde_json::from_str(self.0.get())
     }
