@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::{Client, core::ApiResource};
 use oarlock_api::{
     config::AppWrapperConfig,
-    names::is_label_value,
+    names::{is_addressable, is_label_value},
     workload::{self, ComponentStatus, condition, kinds, label},
 };
 use oarlock_controller_runtime::{
@@ -166,7 +166,7 @@ impl Observer {
     ) -> kube::Result<Option<Raw>> {
         let key = wrapper.key_of(&entry.name);
         if !wanted
-            || entry.name.is_empty()
+            || !is_addressable(&entry.name)
             || !(may_exist(entry) || self.cached_component(entry, &key).is_some())
         {
             return Ok(None);
@@ -183,7 +183,11 @@ impl Observer {
                 None => Ok(None),
             }
         };
+        let is_aside = entry.pod_sets.is_empty() && kinds::find(&entry.api_version, &entry.kind).is_none();
         match read.await {
+            // An aggregated API that is down must not hold a wrapper for what it never confirmed. Should
+            // the object exist after all, it has no pods, and goes with its owner.
+            Err(error) if !created && is_aside && status_code(&error) == Some(503) => Ok(None),
             // Nothing is created of a kind that we may not watch, or under a name that is not legal.
             Err(error) if !created && matches!(status_code(&error), Some(400 | 403 | 405)) => Ok(None),
             other => other,
