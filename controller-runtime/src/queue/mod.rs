@@ -22,8 +22,10 @@ use crate::{Action, Backoff, Cache, Change, Key, metrics::QueueMetrics};
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(10), longest: Duration::from_secs(60) };
 /// Keeps arithmetic on instants in range. A reconciler that is woken early asks again.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+/// After so many keys of normal priority, one of low priority has its turn.
+const LONGEST_STREAK: u32 = 4;
 
-/// Keys of higher priority go first.
+/// Keys of higher priority go first, but never keep the others waiting for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     /// Objects that were there at start-up.
@@ -51,6 +53,8 @@ struct State {
     lanes: [Lanes; 2],
     deadlines: BTreeSet<(Instant, Key)>,
     running: HashMap<Key, Instant>,
+    /// The keys started since the last of low priority.
+    streak: u32,
     metrics: QueueMetrics,
 }
 
@@ -69,6 +73,7 @@ impl Queue {
             lanes: Default::default(),
             deadlines: BTreeSet::new(),
             running: HashMap::new(),
+            streak: 0,
             metrics: QueueMetrics::new(name),
         };
         Self(Arc::new(Shared { name: name.to_owned(), state: Mutex::new(state), changed: Notify::new() }))
@@ -171,7 +176,11 @@ impl State {
             let (_, key) = self.deadlines.pop_first()?;
             self.add(key, Priority::Normal);
         }
-        for priority in [Priority::Normal, Priority::Low] {
+        let mut order = [Priority::Normal, Priority::Low];
+        if self.streak >= LONGEST_STREAK {
+            order.reverse();
+        }
+        for priority in order {
             let running = &self.running;
             let may_run = |namespace: &str| {
                 namespace.is_empty()
@@ -188,6 +197,7 @@ impl State {
                 self.metrics.depth(priority).dec();
                 self.metrics.waited.observe((now - since).as_secs_f64());
                 self.running.insert(key.clone(), now);
+                self.streak = if priority == Priority::Low { 0 } else { self.streak.saturating_add(1) };
                 return Some(key);
             }
         }

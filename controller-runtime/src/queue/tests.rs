@@ -42,6 +42,13 @@ async fn keys_start_once_by_priority_and_namespaces_take_turns() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stream_of_news_does_not_starve_a_key_of_low_priority() {
+    let queue = queue_of(&[("a/old", Low)]);
+    (0..9).for_each(|index| queue.add(key(&format!("a/{index}")), Normal));
+    assert_eq!(start_all(&queue, 99).await[3..6], ["a/3", "a/old", "a/4"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_namespace_cannot_take_every_worker() {
     let queue = queue_of(&[("a/1", Normal), ("a/2", Normal), ("a/3", Normal), ("b/1", Low)]);
     assert_eq!(start_all(&queue, 2).await, ["a/1", "a/2", "b/1"]);
