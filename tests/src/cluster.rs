@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock, mpsc};
 
-use oarlock_testbed::{ControlPlane, SimulatedNode};
+use oarlock_testbed::{ControlPlane, Integration, Kueue, SimulatedNode};
 use oarlock_xtask::stack::{Replica, Stack};
 
 /// The third-party kinds that stand-in CRDs serve, as group, version, kind and plural.
@@ -57,6 +57,14 @@ impl Cluster {
         futures::future::try_join_all(crds).await.unwrap();
         plane.restart_controller_manager().unwrap();
         self
+    }
+
+    /// Starts a Kueue that leaves the Workloads of wrappers to us.
+    pub async fn start_kueue(&self) -> Kueue {
+        let kueue =
+            Kueue::builder().integration(Integration::External).start(&self.stack.plane).await.unwrap();
+        self.stack.plane.restart_controller_manager().unwrap();
+        kueue
     }
 
     /// The one with default settings and stand-ins that most tests share.

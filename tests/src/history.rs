@@ -3,15 +3,18 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures::StreamExt;
 use kube::{
     Api,
-    api::{DynamicObject, ListParams, WatchEvent, WatchParams},
+    api::{DynamicObject, ListParams, TypeMeta, VersionMatch, WatchEvent, WatchParams},
 };
-use oarlock_api::workload::{condition::QUOTA_RESERVED, label};
+use oarlock_api::{
+    kueue::{condition::FINISHED, key},
+    workload::{condition::QUOTA_RESERVED, label},
+};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 
@@ -75,34 +78,9 @@ impl History {
     pub async fn record(api: Api<DynamicObject>) -> Self {
         let one = ListParams::default().limit(1);
         let list = oarlock_testbed::eventually("a list", || api.list_metadata(&one)).await.unwrap();
-        let mut resume_at = list.metadata.resource_version.unwrap();
+        let revision = list.metadata.resource_version.unwrap().parse().unwrap();
         let recorded = Arc::new(Mutex::new(Ok(Vec::new())));
-        let log = recorded.clone();
-        let task = tokio::spawn(async move {
-            loop {
-                let Ok(events) = api.watch(&WatchParams::default(), &resume_at).await else {
-                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-                    continue;
-                };
-                let mut events = events.boxed();
-                while let Some(Ok(event)) = events.next().await {
-                    let (object, removed) = match event {
-                        WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
-                        WatchEvent::Deleted(object) => (object, true),
-                        WatchEvent::Bookmark(mark) => {
-                            resume_at = mark.metadata.resource_version;
-                            continue;
-                        }
-                        WatchEvent::Error(status) => return *log.lock().unwrap() = Err(status.to_string()),
-                    };
-                    resume_at = object.metadata.resource_version.clone().unwrap();
-                    let (revision, object) =
-                        (resume_at.parse().unwrap(), serde_json::to_value(object).unwrap());
-                    let version = Version { object, revision, removed, heard_at: Instant::now() };
-                    log.lock().unwrap().iter_mut().for_each(|versions| versions.push(version.clone()));
-                }
-            }
-        });
+        let task = tokio::spawn(Recorder { api, revision, listed: None, recorded: recorded.clone() }.run());
         Self { recorded, task }
     }
 
@@ -144,8 +122,97 @@ impl Drop for History {
     }
 }
 
-/// Panics if a pod of a wrapper was ever pending or running while that wrapper's quota was free.
-pub(crate) fn assert_quota_covered(wrappers: Vec<Version>, mut pods: Vec<Version>) {
+type Objects = HashMap<Option<String>, DynamicObject>;
+
+struct Recorder {
+    api: Api<DynamicObject>,
+    /// Everything up to here is recorded.
+    revision: u64,
+    /// The last list that was read, and its revision.
+    listed: Option<(u64, Objects)>,
+    recorded: Arc<Mutex<Result<Vec<Version>, String>>>,
+}
+
+impl Recorder {
+    async fn run(mut self) {
+        loop {
+            let result = match self.watch().await {
+                Err(kube::Error::Api(status)) if status.code == 410 => self.replay_one_revision().await,
+                other => other,
+            };
+            match result {
+                Ok(()) => {}
+                Err(kube::Error::Api(status)) if status.code == 410 => {
+                    return *self.recorded.lock().unwrap() = Err(status.to_string());
+                }
+                Err(kube::Error::SerdeError(error)) if error.to_string().starts_with("recursion limit") => {
+                    return *self.recorded.lock().unwrap() = Err(error.to_string());
+                }
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    }
+
+    async fn watch(&mut self) -> kube::Result<()> {
+        let mut events = self.api.watch(&WatchParams::default(), &self.revision.to_string()).await?.boxed();
+        while let Some(event) = events.next().await {
+            let (object, removed) = match event? {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+                WatchEvent::Deleted(object) => (object, true),
+                WatchEvent::Bookmark(mark) => {
+                    self.revision = mark.metadata.resource_version.parse().unwrap();
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            };
+            self.revision = object.metadata.resource_version.as_ref().unwrap().parse().unwrap();
+            self.note(&object, removed);
+        }
+        Ok(())
+    }
+
+    /// A restarted API server cannot watch from before its start, but etcd still has every revision.
+    async fn replay_one_revision(&mut self) -> kube::Result<()> {
+        let before = match self.listed.take() {
+            Some((revision, objects)) if revision == self.revision => objects,
+            _ => self.list_at(self.revision).await?,
+        };
+        let after = self.list_at(self.revision + 1).await?;
+        self.revision += 1;
+        for (uid, object) in &before {
+            if !after.contains_key(uid) {
+                self.note(object, true);
+            }
+        }
+        let written_now = Some(self.revision.to_string());
+        for object in after.values().filter(|object| object.metadata.resource_version == written_now) {
+            self.note(object, false);
+        }
+        self.listed = Some((self.revision, after));
+        Ok(())
+    }
+
+    async fn list_at(&self, revision: u64) -> kube::Result<Objects> {
+        let exactly = ListParams::default().at(&revision.to_string()).matching(VersionMatch::Exact);
+        let list = self.api.list(&exactly).await?;
+        // The items of a built-in kind's list do not say their kind.
+        let kind = list.types.kind.trim_end_matches("List").to_owned();
+        let types = Some(TypeMeta { kind, ..list.types });
+        let typed = list.items.into_iter().map(|item| DynamicObject { types: types.clone(), ..item });
+        Ok(typed.map(|object| (object.metadata.uid.clone(), object)).collect())
+    }
+
+    fn note(&self, object: &DynamicObject, removed: bool) {
+        if let Ok(versions) = &mut *self.recorded.lock().unwrap() {
+            let object = serde_json::to_value(object).unwrap();
+            versions.push(Version { object, revision: self.revision, removed, heard_at: Instant::now() });
+        }
+    }
+}
+
+/// Panics if a pod of a wrapper was ever pending or running while that wrapper's quota was free, as
+/// told by the versions of the wrappers or by those of their Workloads.
+pub fn assert_quota_covered(wrappers: Vec<Version>, mut pods: Vec<Version>) {
     // What the wrappers did after their last known version is not known.
     pods.retain(|pod| wrappers.last().is_some_and(|last| pod.revision < last.revision));
     let mut timeline = [wrappers, pods].concat();
@@ -153,10 +220,15 @@ pub(crate) fn assert_quota_covered(wrappers: Vec<Version>, mut pods: Vec<Version
     let (mut holds_quota, mut active_pods) = (HashMap::new(), HashMap::new());
     for Version { object, removed, revision, .. } in &timeline {
         let (metadata, is_pod) = (&object["metadata"], object["kind"] == "Pod");
-        let wrapper = if is_pod { &metadata["labels"][label::WRAPPER_UID] } else { &metadata["uid"] };
+        let wrapper = match object["kind"].as_str() {
+            Some("Pod") => &metadata["labels"][label::WRAPPER_UID],
+            Some("Workload") => &metadata["labels"][key::JOB_UID],
+            _ => &metadata["uid"],
+        };
         let pods: &mut HashMap<_, _> = active_pods.entry(wrapper).or_default();
         if !is_pod {
-            holds_quota.insert(wrapper, !removed && condition(object, QUOTA_RESERVED)["status"] == "True");
+            let is = |type_| condition(object, type_)["status"] == "True";
+            holds_quota.insert(wrapper, !removed && is(QUOTA_RESERVED) && !is(FINISHED));
         } else if *removed
             || object["status"]["phase"] == "Succeeded"
             || object["status"]["phase"] == "Failed"

@@ -11,7 +11,7 @@ pub mod manifest;
 mod team;
 
 pub use cluster::Cluster;
-pub use history::{History, Version};
+pub use history::{History, Version, assert_quota_covered};
 pub use team::{Team, condition};
 
 /// Panics unless the text has each of the parts.
