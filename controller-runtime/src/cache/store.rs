@@ -132,15 +132,17 @@ impl<T: PartialEq> Store<T> {
         }
     }
 
-    pub fn epoch(&self) -> u32 {
-        self.writer.lock().epoch
+    /// The epoch in which a write begins; `None` during a list, whose snapshot may yet pass the write.
+    pub fn epoch(&self) -> Option<u32> {
+        let writer = self.writer.lock();
+        Some(writer.epoch).filter(|_| !writer.listing)
     }
 
     /// Takes in the reply to a write begun in `epoch`, unless the watch may already have passed it:
     /// that could bring a deleted object back for good.
-    pub fn written(&self, reply: &Raw, epoch: u32) {
+    pub fn written(&self, reply: &Raw, epoch: Option<u32>) {
         let (writer, key) = (self.writer.lock(), reply.key());
-        let ahead = !writer.listing && writer.epoch == epoch && reply.revision() > writer.delivered;
+        let ahead = !writer.listing && Some(writer.epoch) == epoch && reply.revision() > writer.delivered;
         if ahead && !self.holds(&key, reply, u64::ge) {
             self.put(&writer, key, reply);
         }
@@ -237,7 +239,7 @@ mod tests {
             Deleted(revision) => store.deleted(&raw("a", revision, 0)),
             Written(revision, value) => store.written(&raw("a", revision, value), store.epoch()),
             WrittenBeforeList(revision, value) => {
-                store.written(&raw("a", revision, value), store.epoch() - 1)
+                store.written(&raw("a", revision, value), store.epoch().map(|epoch| epoch - 1))
             }
             Forget(uid) => store.forget(&Key::new("", "a"), uid),
         };
@@ -276,6 +278,16 @@ mod tests {
         for (name, steps, expected) in cases {
             assert_eq!(heard(steps), *expected, "{name}");
         }
+    }
+
+    #[test]
+    fn a_write_that_began_during_a_list_revives_nothing() {
+        let store = store();
+        store.begin_list();
+        let epoch = store.epoch();
+        store.end_list();
+        store.written(&raw("deleted-before-the-snapshot", 1, 0), epoch);
+        assert_eq!(store.all(), []);
     }
 
     #[test]
