@@ -44,6 +44,7 @@ rules:
   - list
   - watch
   - patch
+  - delete
 - apiGroups:
   - workload.codeflare.dev
   resources:
@@ -56,8 +57,15 @@ rules:
   resources:
   - nodes
   verbs:
+  - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:
@@ -77,6 +85,7 @@ rules:
   resources:
   - deployments
   - statefulsets
+  - replicasets
   verbs:
   - get
   - list
@@ -86,6 +95,17 @@ rules:
   - delete
 - apiGroups:
   - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - batch.volcano.sh
   resources:
   - jobs
   verbs:
@@ -109,7 +129,23 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - tfjobs
   - pytorchjobs
+  - xgboostjobs
+  - paddlejobs
+  - jaxjobs
+  - mpijobs
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
   verbs:
   - get
   - list

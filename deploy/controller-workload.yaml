@@ -128,13 +128,19 @@ rules:
 - apiGroups:
   - apps
   resources:
-  - replicasets
   - deployments
   - statefulsets
+  - replicasets
   verbs:
   - get
 - apiGroups:
   - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+- apiGroups:
+  - batch.volcano.sh
   resources:
   - jobs
   verbs:
@@ -148,7 +154,18 @@ rules:
 - apiGroups:
   - kubeflow.org
   resources:
+  - tfjobs
   - pytorchjobs
+  - xgboostjobs
+  - paddlejobs
+  - jaxjobs
+  - mpijobs
+  verbs:
+  - get
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
   verbs:
   - get
 - apiGroups:

@@ -30,6 +30,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Unhealthy")].status
       name: Unhealthy
       type: string
+    - jsonPath: .status.readyPods
+      name: Ready
+      type: string
+    - jsonPath: .status.resettingCount
+      name: Retries
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -156,6 +162,66 @@ spec:
           status:
             description: What has happened to the gang.
             properties:
+              attempt:
+                description: The number of the current or latest attempt, from 1. Each start is one, after a suspension too.
+                format: int64
+                type: integer
+              attempts:
+                description: The latest ten attempts that have ended, the oldest first.
+                items:
+                  description: One attempt that has ended.
+                  properties:
+                    attempt:
+                      description: Its number, or 0 if the Go operator started it.
+                      format: int64
+                      type: integer
+                    disrupted:
+                      description: It ended for a disruption, and used up no retry.
+                      type: boolean
+                    endTime:
+                      description: When it was ended.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why it ended, for people.
+                      type: string
+                    pod:
+                      description: The first pod to fail or be disrupted, or one that never started.
+                      properties:
+                        container:
+                          description: The container that ended first, or could not start.
+                          type: string
+                        exitCode:
+                          description: That container's exit code.
+                          format: int32
+                          type: integer
+                        message:
+                          description: The container's termination message, or Kubernetes's explanation.
+                          type: string
+                        name:
+                          description: The pod's name.
+                          type: string
+                        node:
+                          description: Its node, if it had one.
+                          type: string
+                        reason:
+                          description: Such as OOMKilled, Unschedulable, ImagePullBackOff or PreemptionByScheduler.
+                          type: string
+                      type: object
+                    reason:
+                      description: Succeeded, Suspended, or the reason that Unhealthy had.
+                      type: string
+                    startTime:
+                      description: When its components began to be created.
+                      format: date-time
+                      type: string
+                  required:
+                  - attempt
+                  - startTime
+                  - endTime
+                  - reason
+                  type: object
+                type: array
               componentStatus:
                 description: One entry for each component, in the same order.
                 items:
@@ -292,8 +358,57 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              disruptionCount:
+                description: How many resets were for disruptions, which use up no retry.
+                format: int64
+                type: integer
+              lastDisruption:
+                description: The latest disruption in the current attempt.
+                properties:
+                  pod:
+                    description: Which pod, and why.
+                    properties:
+                      container:
+                        description: The container that ended first, or could not start.
+                        type: string
+                      exitCode:
+                        description: That container's exit code.
+                        format: int32
+                        type: integer
+                      message:
+                        description: The container's termination message, or Kubernetes's explanation.
+                        type: string
+                      name:
+                        description: The pod's name.
+                        type: string
+                      node:
+                        description: Its node, if it had one.
+                        type: string
+                      reason:
+                        description: Such as OOMKilled, Unschedulable, ImagePullBackOff or PreemptionByScheduler.
+                        type: string
+                    type: object
+                  time:
+                    description: When.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                - pod
+                type: object
               phase:
                 description: Suspended, Resuming, Running, Resetting, Suspending, Succeeded, Failed or Terminating.
+                type: string
+              phaseTime:
+                description: When the phase was entered.
+                format: date-time
+                type: string
+              readyPods:
+                description: The pods that run or have succeeded, of those expected, such as 3/4. It may lag by a minute.
+                type: string
+              readyPodsTime:
+                description: When readyPods last changed.
+                format: date-time
                 type: string
               resettingCount:
                 description: How many retries have been used.

@@ -12,7 +12,7 @@ use oarlock_controller_runtime::{Raw, status_code};
 use serde_json::Value;
 
 use crate::{
-    observe::{Observer, views::Object},
+    observe::{Observer, object::Object},
     wrapper::{Wrapper, deployment, may_exist, started_by_go},
 };
 

@@ -10,7 +10,7 @@ use oarlock_controller_runtime::{describe, status_code};
 use crate::{
     observe::{
         Observer,
-        views::{Life, Object},
+        object::{Life, Object},
     },
     plan::{Creation, Obstacle},
     reconciler::with_remedy,

@@ -7,13 +7,14 @@
 
 mod adopt;
 mod create;
+mod metrics;
 mod observe;
 mod plan;
 mod reconciler;
 mod render;
 mod wrapper;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use oarlock_api::{
     config::AppWrapperConfig,
@@ -21,7 +22,7 @@ use oarlock_api::{
 };
 use oarlock_controller_runtime::{
     Manager, Queue,
-    rbac::{READ, Rights, WATCH, rule},
+    rbac::{READ, Rights, rule},
 };
 
 use crate::{observe::Observer, reconciler::WrapperReconciler};
@@ -51,15 +52,15 @@ pub fn start(manager: &mut Manager, config: AppWrapperConfig) {
 pub fn rights() -> Rights {
     let mut rights = oarlock_setup::rights().with_controller(LEASE);
     rights.cluster.extend([
-        rule(workload::GROUP, &[workload::PLURAL], &[READ, &["patch"]].concat()),
+        rule(workload::GROUP, &[workload::PLURAL], &[READ, &["patch", "delete"]].concat()),
         // Setting `blockOwnerDeletion` on a component takes the right to update its owner's finalizers.
         rule(workload::GROUP, &["appwrappers/status", "appwrappers/finalizers"], &["update"]),
-        rule("", &["nodes"], WATCH),
+        rule("", &["nodes"], READ),
+        // A pod that cannot mount a volume says so only in an Event.
+        rule("", &["events"], &["list"]),
     ]);
-    let mut by_group = BTreeMap::<_, Vec<_>>::new();
-    for kind in kinds::all() {
-        by_group.entry(kinds::group_of(&kind.api_version)).or_default().push(kind.resource.as_str());
-    }
-    rights.cluster.extend(by_group.iter().map(|(group, resources)| rule(group, resources, COMPONENT_VERBS)));
+    rights.cluster.extend(
+        kinds::resources_by_group(|_| true).iter().map(|(group, names)| rule(group, names, COMPONENT_VERBS)),
+    );
     rights
 }

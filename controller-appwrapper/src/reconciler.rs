@@ -1,9 +1,6 @@
 //! Carries out plans: the status first, then the steps.
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -13,9 +10,8 @@ use oarlock_api::{
     workload::{self, API_VERSION, FINALIZER, KIND, Status, condition::DELETING_RESOURCES},
 };
 use oarlock_controller_runtime::{
-    Action, EventType, Key, Manager, Objects, Raw, Reconciler, Recorder, describe, metrics, status_code,
+    Action, EventType, Key, Manager, Objects, Raw, Reconciler, Recorder, describe, status_code,
 };
-use prometheus::IntCounterVec;
 use serde::Serialize;
 use serde_json::json;
 use tracing::{debug, info};
@@ -23,6 +19,7 @@ use tracing::{debug, info};
 use crate::{
     AGGREGATION_LABEL, COMPONENT_VERBS, adopt,
     create::create_all,
+    metrics,
     observe::{Observer, pod_resource},
     plan::{Creation, Plan, Step, decide},
     wrapper::Wrapper,
@@ -31,10 +28,6 @@ use crate::{
 /// How soon to look again when the API server contradicted the caches, in case no event follows.
 const RECHECK: Duration = Duration::from_secs(10);
 const STEPS_AT_ONCE: usize = 16;
-
-static PHASES: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    metrics::counters("appwrapper_phase_total", "Phases entered by AppWrappers.", &["namespace", "phase"])
-});
 
 pub struct WrapperReconciler {
     observer: Observer,
@@ -110,6 +103,11 @@ impl Pass<'_> {
             // A further attempt has begun, and its status write has queued the wrapper again.
             [] | [Step::Create] => {}
             [Step::AddFinalizer] => self.set_finalizer(true).await?,
+            [Step::DeleteWrapper] => {
+                self.confirm().await?;
+                let (uid, cache) = (&self.wrapper.metadata.uid, &self.of.observer.wrappers);
+                cache.delete(self.key, uid, self.of.wrappers.delete(self.key, uid, None)).await?;
+            }
             [Step::RemoveFinalizer] => self.set_finalizer(false).await?,
             _ => {
                 self.confirm().await?;
@@ -137,8 +135,8 @@ impl Pass<'_> {
             self.store(&plan.status).await?;
             for phase in &plan.phases_entered {
                 info!(wrapper = %self.key, %phase, "entered");
-                PHASES.with_label_values(&[self.key.namespace(), &phase.to_string()]).inc();
             }
+            metrics::record(self.key.namespace(), &wrapper.status, &plan);
             for (type_, reason, message) in &plan.events {
                 self.of.recorder.record(wrapper.metadata.reference(), *type_, reason, message);
             }
@@ -197,7 +195,7 @@ impl Pass<'_> {
         let (index, object) = match step {
             Step::Force(key, pod) => return observer.delete(&pod_resource(), key, pod, Some(0)).await,
             Step::Relabel(index, object) | Step::Delete(index, object) => (*index, object),
-            Step::AddFinalizer | Step::RemoveFinalizer | Step::Create => return Ok(()),
+            Step::AddFinalizer | Step::RemoveFinalizer | Step::DeleteWrapper | Step::Create => return Ok(()),
         };
         let Some(entry) = self.wrapper.status.component_status.get(index) else { return Ok(()) };
         let Some(served) = observer.discovery.resolve(&entry.api_version, &entry.kind).await? else {

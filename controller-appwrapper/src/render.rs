@@ -6,7 +6,7 @@ use oarlock_api::{
     StringMap,
     config::{AppWrapperConfig, Autopilot, Effect},
     problem::Quoted,
-    workload::{PodSetInfo, kinds, path::Path, pod_template},
+    workload::{ATTEMPT_VARIABLE, PodSetInfo, path::Path, pod_template},
 };
 use serde_json::{Map, Value, json};
 
@@ -36,9 +36,11 @@ pub fn render(wrapper: &Wrapper, index: usize, config: &AppWrapperConfig) -> Res
         let template = Path::of_pod_set(&set.path)?.get_mut(&mut manifest).and_then(Value::as_object_mut);
         let template = template.ok_or_else(|| format!("{} is not a pod template", Quoted(&set.path)))?;
         let info = component.pod_set_infos.get(place).cloned().unwrap_or_default();
-        inject(template, &info, &ours, config).map_err(|why| format!("{}: {why}", set.path))?;
+        inject(template, &info, &ours, config)
+            .and_then(|()| tell_of_attempt(template, wrapper))
+            .map_err(|why| format!("{}: {why}", set.path))?;
     }
-    if let Some(kind) = kinds::find(&entry.api_version, &entry.kind) {
+    if let Some(kind) = config.kinds.find(&entry.api_version, &entry.kind) {
         // Applied by us once the verdict is stored, which a self-deleting object would take with it.
         kind.take_ttl(&mut manifest);
     }
@@ -80,6 +82,27 @@ fn inject(
         spec.insert("schedulerName".into(), json!(config.scheduler_name));
     }
     avoid_marked_nodes(spec, &used, &config.autopilot)
+}
+
+/// Lets each container read its attempt's number, and steers the pod away from the last failure.
+fn tell_of_attempt(template: &mut Map<String, Value>, wrapper: &Wrapper) -> Result<(), String> {
+    let spec = map_at(template, "spec")?;
+    let lists =
+        spec.iter_mut().filter(|(field, _)| ["containers", "initContainers"].contains(&field.as_str()));
+    for container in
+        lists.filter_map(|(_, list)| list.as_array_mut()).flatten().filter_map(Value::as_object_mut)
+    {
+        let variables = list_at(container, "env")?;
+        if variables.iter().all(|variable| variable["name"] != ATTEMPT_VARIABLE) {
+            // First, so that the user's own variables can refer to it.
+            variables.insert(0, json!({"name": ATTEMPT_VARIABLE, "value": wrapper.attempt()}));
+        }
+    }
+    if let Some(node) = wrapper.node_to_avoid() {
+        let term = json!({"weight": 100, "preference": {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [node]}]}});
+        list_at(node_affinity(spec)?, "preferredDuringSchedulingIgnoredDuringExecution")?.push(term);
+    }
+    Ok(())
 }
 
 fn used_resources<'a>(spec: &Value, autopilot: &'a Autopilot) -> Vec<&'a String> {
@@ -186,8 +209,7 @@ mod tests {
             "status": {"componentStatus": [entry]},
         });
         let config = Config::read(config).unwrap().0.appwrapper;
-        let wrapper =
-            Wrapper::new(serde_json::from_str(&stored.to_string()).unwrap(), &config.fault_tolerance);
+        let wrapper = Wrapper::new(serde_json::from_str(&stored.to_string()).unwrap(), &config);
         render(&wrapper, 0, &config)
     }
 

@@ -1,9 +1,11 @@
 //! A wrapper as the controller keeps it.
 
 use oarlock_api::{
-    config::FaultTolerance,
+    config::AppWrapperConfig,
     problem::Problem,
-    workload::{AppWrapper, ComponentStatus, Metadata, Settings, Spec, Status, condition, label},
+    workload::{
+        AppWrapper, ComponentStatus, Metadata, Settings, Spec, Status, condition, kinds::Kinds, label,
+    },
 };
 use oarlock_controller_runtime::Key;
 
@@ -26,13 +28,14 @@ pub struct Wrapper {
     pub spec: Spec,
     pub status: Status,
     pub settings: Settings,
+    pub kinds: Kinds,
     /// Settings that were stored while no webhook checked them, and are at their defaults.
     pub malformed_settings: Vec<Problem>,
 }
 
 impl Wrapper {
-    pub fn new(AppWrapper { metadata, mut spec, mut status }: AppWrapper, defaults: &FaultTolerance) -> Self {
-        let (settings, findings) = Settings::resolve(&metadata.annotations, defaults);
+    pub fn new(AppWrapper { metadata, mut spec, mut status }: AppWrapper, config: &AppWrapperConfig) -> Self {
+        let (settings, findings) = Settings::resolve(&metadata.annotations, &config.fault_tolerance);
         // Decoding leaves each list room to grow, which adds up over thousands of wrappers.
         spec.components.shrink_to_fit();
         status.conditions.0.shrink_to_fit();
@@ -47,7 +50,14 @@ impl Wrapper {
             owner_references: Vec::new(),
             ..metadata
         };
-        Self { metadata, spec, status, settings, malformed_settings: findings.problems }
+        Self {
+            metadata,
+            spec,
+            status,
+            settings,
+            kinds: config.kinds.clone(),
+            malformed_settings: findings.problems,
+        }
     }
 
     pub fn key(&self) -> Key {
@@ -59,13 +69,26 @@ impl Wrapper {
         Key::new(&self.metadata.namespace, name)
     }
 
+    /// The number of the attempt, as its pods are told.
+    pub fn attempt(&self) -> String {
+        self.status.attempt.max(1).to_string()
+    }
+
+    /// The node on which the last attempt first failed, if this one should stay off it.
+    pub fn node_to_avoid(&self) -> Option<&str> {
+        let failed =
+            self.status.attempts.last().filter(|last| self.settings.avoid_failed_node && !last.disrupted)?;
+        Some(failed.pod.as_ref()?.node.as_str()).filter(|node| !node.is_empty())
+    }
+
     /// The labels of a component and of its pods.
-    pub fn labels(&self, component: usize) -> [(&'static str, String); 3] {
+    pub fn labels(&self, component: usize) -> [(&'static str, String); 4] {
         let Metadata { name, uid, .. } = &self.metadata;
         [
             (label::WRAPPER, name.clone()),
             (label::WRAPPER_UID, uid.clone()),
             (label::COMPONENT, component.to_string()),
+            (label::ATTEMPT, self.attempt()),
         ]
     }
 }

@@ -14,12 +14,13 @@ mod reconciler;
 mod slack;
 mod status;
 
-use std::collections::BTreeMap;
-
 use oarlock_api::{
     config::Config,
     kueue,
-    workload::{self, kinds},
+    workload::{
+        self,
+        kinds::{self, Kind},
+    },
 };
 use oarlock_controller_runtime::{
     Manager, Queue,
@@ -67,10 +68,8 @@ pub fn rights() -> Rights {
         rule("", &["nodes"], WATCH),
     ]);
     // For following a child Workload's owners up to its wrapper.
-    let mut by_group = BTreeMap::<_, Vec<_>>::from([("apps", vec!["replicasets"])]);
-    for kind in kinds::all().iter().filter(|kind| kind.has_pods()) {
-        by_group.entry(kinds::group_of(&kind.api_version)).or_default().push(&kind.resource);
-    }
-    rights.cluster.extend(by_group.iter().map(|(group, resources)| rule(group, resources, &["get"])));
+    rights.cluster.extend(
+        kinds::resources_by_group(Kind::has_pods).iter().map(|(group, names)| rule(group, names, &["get"])),
+    );
     rights
 }

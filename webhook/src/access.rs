@@ -10,7 +10,10 @@ use k8s_openapi::api::{
 use kube::Client;
 use oarlock_api::{
     problem::{Problem, Quoted},
-    workload::{Examined, kinds},
+    workload::{
+        Examined,
+        kinds::{self, Kinds},
+    },
 };
 use oarlock_controller_runtime::{Discovery, describe, rbac};
 
@@ -22,6 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(6);
 pub struct Access {
     client: Client,
     discovery: Discovery,
+    kinds: Kinds,
 }
 
 enum Finding {
@@ -32,8 +36,8 @@ enum Finding {
 }
 
 impl Access {
-    pub fn new(client: Client) -> Self {
-        Self { discovery: Discovery::new(client.clone()), client }
+    pub fn new(client: Client, kinds: Kinds) -> Self {
+        Self { discovery: Discovery::new(client.clone()), client, kinds }
     }
 
     /// Checks each distinct kind once, all at the same time. With no `user`, rights are not checked.
@@ -85,7 +89,7 @@ impl Access {
         if served.as_ref().is_some_and(|served| !served.namespaced) {
             return Ok(Finding::ClusterScoped);
         }
-        let known = kinds::find(api_version, kind).map(|known| known.resource.as_str());
+        let known = self.kinds.find(api_version, kind).map(|known| known.resource.as_str());
         // A kind that may be installed later under any plural takes the right to all of its group.
         let resource = served.as_ref().map(|served| served.resource.plural.as_str()).or(known).unwrap_or("*");
         if let Some(user) = user {

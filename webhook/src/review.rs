@@ -84,6 +84,8 @@ pub struct Object<'a> {
     pub metadata: Metadata,
     #[serde(borrow)]
     spec: Option<&'a RawValue>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -136,6 +138,10 @@ impl<'a> Object<'a> {
 
     pub fn spec<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.spec_json())
+    }
+
+    pub fn status<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.status.map_or("{}", RawValue::get))
     }
 }
 

@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::Value;
 
-use crate::duration;
+use crate::{duration, workload::kinds::Kinds};
 
 /// The ConfigMap that is read unless `--config` names another.
 pub const DEFAULT_CONFIG_MAP: &str = "appwrapper-operator-config";
@@ -44,6 +44,9 @@ pub struct AppWrapperConfig {
     pub autopilot: Autopilot,
     /// The defaults and ceilings of wrappers' settings.
     pub fault_tolerance: FaultTolerance,
+    /// Further kinds, in the form of the built-in table. One with the same name replaces a built-in one.
+    #[schemars(with = "Value")]
+    pub kinds: Kinds,
     /// Whether we manage Kueue's Workloads. Unset, Kueue's own configuration decides.
     pub enable_kueue_integrations: Option<bool>,
     /// Kueue's ConfigMap as `namespace/name`, if it is not `kueue-system/kueue-manager-config`.
@@ -154,9 +157,23 @@ pub struct FaultTolerance {
     pub reset_pause: Period,
     /// Default of `retryLimit`.
     pub retry_limit: u32,
+    /// Default of `retryPauseFactor`.
+    pub reset_pause_factor: f64,
+    /// Default of `retryPauseCap`.
+    pub reset_pause_cap: Period,
+    /// Default of `disruptionLimit`.
+    pub disruption_limit: u32,
+    /// Default of `restartWholeGang`.
+    pub restart_whole_gang: bool,
+    /// Default of `avoidFailedNode`.
+    pub avoid_failed_node: bool,
+    /// Default of `activeDeadlineDuration`.
+    pub active_deadline: Option<Period>,
+    /// Default of `ttlAfterFinishedDuration`.
+    pub ttl_after_finished: Option<Period>,
     /// Default of `forcefulDeletionGracePeriodDuration`.
     pub deletion_grace_period: Period,
-    /// Caps every period but the success TTL.
+    /// Caps every period but the TTLs and the deadline.
     pub grace_period_ceiling: Period,
     /// Default and cap of `successTTLDuration`.
     #[serde(rename = "successTTLCeiling")]
@@ -171,6 +188,13 @@ impl Default for FaultTolerance {
             failure_grace_period: Period(Duration::from_mins(1)),
             reset_pause: Period(Duration::from_secs(90)),
             retry_limit: 3,
+            reset_pause_factor: 1.0,
+            reset_pause_cap: Period(Duration::from_hours(1)),
+            disruption_limit: 50,
+            restart_whole_gang: false,
+            avoid_failed_node: true,
+            active_deadline: None,
+            ttl_after_finished: None,
             deletion_grace_period: Period(Duration::from_mins(10)),
             grace_period_ceiling: Period(Duration::from_hours(24)),
             success_ttl_ceiling: Period(Duration::from_hours(168)),

@@ -133,6 +133,12 @@ impl FaultTolerance {
                 );
             }
         }
+        if self.reset_pause_factor < 1.0 {
+            return wrong("resetPauseFactor", "must be at least 1".into());
+        }
+        if self.active_deadline.is_some_and(|period| period.0.is_zero()) {
+            return wrong("activeDeadline", "must be above zero; leave it unset for none".into());
+        }
         if self.success_ttl_ceiling.0.is_zero() {
             return wrong("successTTLCeiling", "must be above zero".into());
         }

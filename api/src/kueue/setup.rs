@@ -11,7 +11,7 @@ use crate::{
     config::Config,
     workload::{
         self,
-        kinds::{self, group_of},
+        kinds::{Kinds, group_of},
     },
 };
 
@@ -103,6 +103,8 @@ pub struct Setup {
     pub manages_unlabelled: bool,
     /// The labels that a Workload takes from its wrapper.
     pub label_keys_to_copy: Vec<String>,
+    /// The kinds that we know.
+    pub kinds: Kinds,
     namespaces: Selector,
     frameworks: Vec<String>,
     external_frameworks: Vec<String>,
@@ -140,6 +142,7 @@ impl Setup {
             label_keys_to_copy: integrations.label_keys_to_copy.unwrap_or_default(),
             mode,
             served,
+            kinds: ours.appwrapper.kinds.clone(),
             frameworks,
             external_frameworks,
         }
@@ -180,7 +183,7 @@ impl Setup {
     /// where it cannot follow the owners up to the wrapper.
     pub fn may_queue_again(&self, api_version: &str, kind: &str) -> bool {
         let is_unlisted = !self.frameworks.is_empty() && !self.queues(workload::API_VERSION, workload::KIND);
-        is_unlisted || !(self.queues(api_version, kind) || kinds::find(api_version, kind).is_some())
+        is_unlisted || !(self.queues(api_version, kind) || self.kinds.find(api_version, kind).is_some())
     }
 }
 

@@ -48,6 +48,8 @@ pub fn crd() -> Value {
                     truth("Quota Reserved", condition::QUOTA_RESERVED),
                     truth("Resources Deployed", condition::RESOURCES_DEPLOYED),
                     truth("Unhealthy", condition::UNHEALTHY),
+                    column("Ready", "string", ".status.readyPods"),
+                    column("Retries", "integer", ".status.resettingCount"),
                     column("Age", "date", ".metadata.creationTimestamp"),
                 ],
                 "schema": {"openAPIV3Schema": {

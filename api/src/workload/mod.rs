@@ -2,6 +2,7 @@
 
 mod crd;
 mod examine;
+mod history;
 pub mod kinds;
 pub mod path;
 pub mod pod_template;
@@ -12,6 +13,7 @@ mod update;
 pub use self::{
     crd::{crd, resource},
     examine::{Examination, Examined, MOST_POD_SETS, examine},
+    history::{Attempt, Disruption, Evidence},
     settings::{ExitCodes, Settings, check_annotations},
     types::*,
     update::{check_changed_metadata, check_changed_spec},
@@ -33,6 +35,9 @@ pub const FINALIZER: &str = "workload.codeflare.dev/finalizer";
 /// The start of every annotation that is a setting.
 pub const ANNOTATION_PREFIX: &str = "workload.codeflare.dev.appwrapper/";
 
+/// The environment variable in which each container finds the number of its attempt.
+pub const ATTEMPT_VARIABLE: &str = "APPWRAPPER_ATTEMPT";
+
 /// Label keys.
 pub mod label {
     /// On components and pods: the wrapper's name.
@@ -41,6 +46,8 @@ pub mod label {
     pub const WRAPPER_UID: &str = "workload.codeflare.dev/appwrapper-uid";
     /// On components and pods: the component's index in the spec.
     pub const COMPONENT: &str = "workload.codeflare.dev/component";
+    /// On components and pods: the number of the attempt that made them.
+    pub const ATTEMPT: &str = "workload.codeflare.dev/attempt";
     /// On a wrapper: who created it.
     pub const USER: &str = "workload.codeflare.dev/user";
     /// On a wrapper: that user's UID.

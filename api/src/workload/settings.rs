@@ -19,7 +19,7 @@ pub struct Settings {
     pub warmup_grace: Duration,
     /// How long a component's own controller gets to mend a failure.
     pub failure_grace: Duration,
-    /// The wait between a fault and the next attempt.
+    /// The wait before the first retry, and after a disruption.
     pub retry_pause: Duration,
     /// How many faults are retried.
     pub retry_limit: i64,
@@ -29,6 +29,18 @@ pub struct Settings {
     pub deletion_on_failure_grace: Duration,
     /// How long a wrapper that succeeded keeps its resources.
     pub success_ttl: Duration,
+    /// How many disruptions are retried, apart from the faults.
+    pub disruption_limit: i64,
+    /// Whether one member's restart or replacement restarts them all.
+    pub restart_whole_gang: bool,
+    /// Whether an attempt prefers to stay off the node on which the last one first failed.
+    pub avoid_failed_node: bool,
+    /// How long the wrapper may hold quota at a stretch.
+    pub active_deadline: Option<Duration>,
+    /// How long after its end the wrapper deletes itself.
+    pub ttl_after_finished: Option<Duration>,
+    retry_pause_factor: f64,
+    retry_pause_cap: Duration,
     terminal_exit_codes: ExitCodes,
     retryable_exit_codes: ExitCodes,
 }
@@ -36,11 +48,15 @@ pub struct Settings {
 enum Field {
     Period(fn(&mut Settings) -> &mut Duration),
     SuccessTtl,
-    RetryLimit,
+    Deadline,
+    TtlAfterFinished,
+    Factor,
+    Limit(fn(&mut Settings) -> &mut i64),
+    Switch(fn(&mut Settings) -> &mut bool),
     Codes(fn(&mut Settings) -> &mut ExitCodes),
 }
 
-const ANNOTATIONS: [(&str, Field); 10] = [
+const ANNOTATIONS: [(&str, Field); 17] = [
     ("admissionGracePeriodDuration", Field::Period(|s| &mut s.admission_grace)),
     ("warmupGracePeriodDuration", Field::Period(|s| &mut s.warmup_grace)),
     ("failureGracePeriodDuration", Field::Period(|s| &mut s.failure_grace)),
@@ -48,7 +64,14 @@ const ANNOTATIONS: [(&str, Field); 10] = [
     ("forcefulDeletionGracePeriodDuration", Field::Period(|s| &mut s.forceful_deletion_grace)),
     ("deletionOnFailureGracePeriodDuration", Field::Period(|s| &mut s.deletion_on_failure_grace)),
     ("successTTLDuration", Field::SuccessTtl),
-    ("retryLimit", Field::RetryLimit),
+    ("retryLimit", Field::Limit(|s| &mut s.retry_limit)),
+    ("retryPauseFactor", Field::Factor),
+    ("retryPauseCap", Field::Period(|s| &mut s.retry_pause_cap)),
+    ("disruptionLimit", Field::Limit(|s| &mut s.disruption_limit)),
+    ("restartWholeGang", Field::Switch(|s| &mut s.restart_whole_gang)),
+    ("avoidFailedNode", Field::Switch(|s| &mut s.avoid_failed_node)),
+    ("activeDeadlineDuration", Field::Deadline),
+    ("ttlAfterFinishedDuration", Field::TtlAfterFinished),
     ("terminalExitCodes", Field::Codes(|s| &mut s.terminal_exit_codes)),
     ("retryableExitCodes", Field::Codes(|s| &mut s.retryable_exit_codes)),
 ];
@@ -70,6 +93,13 @@ impl Settings {
             forceful_deletion_grace: defaults.deletion_grace_period.0.min(ceiling),
             deletion_on_failure_grace: Duration::ZERO,
             success_ttl: defaults.success_ttl_ceiling.0,
+            disruption_limit: defaults.disruption_limit.into(),
+            restart_whole_gang: defaults.restart_whole_gang,
+            avoid_failed_node: defaults.avoid_failed_node,
+            active_deadline: defaults.active_deadline.map(|period| period.0),
+            ttl_after_finished: defaults.ttl_after_finished.map(|period| period.0),
+            retry_pause_factor: defaults.reset_pause_factor,
+            retry_pause_cap: defaults.reset_pause_cap.0.min(ceiling),
             terminal_exit_codes: ExitCodes::default(),
             retryable_exit_codes: ExitCodes::default(),
         };
@@ -84,6 +114,15 @@ impl Settings {
             }
         }
         (settings, findings)
+    }
+
+    /// The wait before the retry with this number, counted from 1. The cap never shortens the first.
+    pub fn pause_before_retry(&self, retry: i64) -> Duration {
+        let growth =
+            self.retry_pause_factor.powi(retry.saturating_sub(1).clamp(0, 1000) as i32).min(f64::MAX);
+        let grown =
+            Duration::try_from_secs_f64(self.retry_pause.as_secs_f64() * growth).unwrap_or(Duration::MAX);
+        grown.min(self.retry_pause_cap).max(self.retry_pause)
     }
 
     /// Whether a container that ends with this code rules out a retry.
@@ -101,13 +140,33 @@ impl Settings {
             Ok((asked > ceiling)
                 .then(|| format!("is above this cluster's ceiling, so {} applies", Shown(ceiling))))
         };
+        let wrong = |what: &str| format!("{} is not {what}", Quoted(value));
         match ANNOTATIONS.iter().find(|(known, _)| *known == name).map(|(_, field)| field) {
             Some(Field::Period(field)) => capped(field(self), defaults.grace_period_ceiling.0),
             Some(Field::SuccessTtl) => capped(&mut self.success_ttl, defaults.success_ttl_ceiling.0),
-            Some(Field::RetryLimit) => {
+            Some(Field::Limit(field)) => {
                 let limit = value.trim().parse::<i32>().ok().filter(|limit| *limit >= 0);
-                self.retry_limit =
-                    limit.ok_or_else(|| format!("{} is not a count, such as \"3\"", Quoted(value)))?.into();
+                *field(self) = limit.ok_or_else(|| wrong("a count, such as \"3\""))?.into();
+                Ok(None)
+            }
+            Some(Field::Switch(field)) => {
+                *field(self) =
+                    serde_saphyr::from_str(value.trim()).map_err(|_| wrong("\"true\" or \"false\""))?;
+                Ok(None)
+            }
+            Some(Field::Factor) => {
+                let factor =
+                    value.trim().parse::<f64>().ok().filter(|factor| factor.is_finite() && *factor >= 1.0);
+                self.retry_pause_factor = factor.ok_or_else(|| wrong("a number from 1 up, such as \"2\""))?;
+                Ok(None)
+            }
+            Some(Field::Deadline) => {
+                let deadline = Some(duration::parse(value)?).filter(|deadline| !deadline.is_zero());
+                self.active_deadline = Some(deadline.ok_or_else(|| wrong("above zero"))?);
+                Ok(None)
+            }
+            Some(Field::TtlAfterFinished) => {
+                self.ttl_after_finished = Some(duration::parse(value)?);
                 Ok(None)
             }
             Some(Field::Codes(field)) => value.parse().map(|codes| *field(self) = codes).map(|()| None),
@@ -202,6 +261,42 @@ mod tests {
         {
             let (settings, findings) = resolved(&[("retryLimit", value)]);
             assert_eq!((settings.retry_limit, findings.problems.len()), (limit, problems), "{value}");
+        }
+    }
+
+    #[test]
+    fn the_pause_grows_by_its_factor_up_to_its_cap() {
+        let cases = [
+            ("90s", "1", [90, 90, 90, 90]),
+            ("90s", "2", [90, 180, 360, 3600]),
+            ("2h", "2", [7200; 4]),
+            ("0s", "1e300", [0; 4]),
+        ];
+        for (pause, factor, expected) in cases {
+            let (settings, _) =
+                resolved(&[("retryPausePeriodDuration", pause), ("retryPauseFactor", factor)]);
+            assert_eq!(
+                [1, 2, 3, i64::MAX].map(|retry| settings.pause_before_retry(retry).as_secs()),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn malformed_switches_factors_and_deadlines_are_problems() {
+        let cases = [
+            ("restartWholeGang", "True", "maybe"),
+            ("avoidFailedNode", "no", ""),
+            ("retryPauseFactor", "1.5", "0.5"),
+            ("retryPauseFactor", " 2", "NaN"),
+            ("disruptionLimit", "0", "-1"),
+            ("activeDeadlineDuration", "30d", "0s"),
+            ("ttlAfterFinishedDuration", "0s", "3600"),
+        ];
+        for (name, sound, malformed) in cases {
+            let (settings, findings) = resolved(&[(name, sound)]);
+            assert!(settings != resolved(&[]).0 && findings == Findings::default(), "{name}={sound}");
+            assert_eq!(resolved(&[(name, malformed)]).1.problems.len(), 1, "{name}={malformed}");
         }
     }
 

@@ -7,8 +7,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::IntoDeserializer};
 use serde_json::{Value, json, value::RawValue};
 
-use super::{API_VERSION, CONTROLLER, FINALIZER, KIND};
-use crate::{StringMap, condition::Conditions};
+use super::{API_VERSION, Attempt, CONTROLLER, Disruption, FINALIZER, KIND};
+use crate::{
+    StringMap,
+    condition::{Conditions, Time},
+};
 
 /// Every object that the CRD admits decodes as this.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -246,9 +249,29 @@ pub struct Status {
     #[schemars(with = "Option<String>")]
     pub phase: Option<Phase>,
     /// How many retries have been used.
-    #[serde(skip_serializing_if = "is_zero")]
     #[schemars(with = "i32")]
     pub resetting_count: i64,
+    /// How many resets were for disruptions, which use up no retry.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub disruption_count: i64,
+    /// When the phase was entered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase_time: Option<Time>,
+    /// The pods that run or have succeeded, of those expected, such as 3/4. It may lag by a minute.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub ready_pods: String,
+    /// When readyPods last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_pods_time: Option<Time>,
+    /// The number of the current or latest attempt, from 1. Each start is one, after a suspension too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub attempt: i64,
+    /// The latest ten attempts that have ended, the oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// The latest disruption in the current attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_disruption: Option<Box<Disruption>>,
     /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy and DeletingResources.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,

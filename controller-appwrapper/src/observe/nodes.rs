@@ -1,57 +1,79 @@
-//! The nodes on which Autopilot has marked a resource NoExecute.
+//! Which nodes exist, and the resources that Autopilot has marked NoExecute on each.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Node;
-use kube::core::PartialObjectMeta;
-use oarlock_api::config::{AppWrapperConfig, Effect};
-use oarlock_controller_runtime::{Cache, Key, Manager, Queue, Watch};
+use oarlock_api::{
+    config::{AppWrapperConfig, Effect},
+    workload::Metadata,
+};
+use oarlock_controller_runtime::{Cache, Key, Manager, Objects, Queue, Watch};
+use serde::Deserialize;
 
-use super::views::Pod;
+use super::pod::Pod;
 
-/// One watch for each label key, selecting only the marked nodes: healthy ones cost nothing.
-pub struct MarkedNodes(Vec<Cache<Vec<String>>>);
+/// A heartbeat changes nothing that is kept, so it wakes nobody.
+pub struct Nodes {
+    marked: Cache<Box<[String]>>,
+    objects: Objects,
+}
 
-impl MarkedNodes {
+impl Nodes {
     pub fn start(
         manager: &mut Manager,
         config: &Arc<AppWrapperConfig>,
         pods: &Cache<Pod>,
         queue: &Queue,
     ) -> Self {
-        let taints =
-            config.autopilot.resource_taints.values().flatten().filter(|_| config.autopilot.monitor_nodes);
-        let mut values_by_key = BTreeMap::<_, BTreeSet<_>>::new();
-        for taint in taints.filter(|taint| taint.effect == Effect::NoExecute) {
-            values_by_key.entry(&taint.key).or_default().insert(taint.value.as_str());
+        #[derive(Deserialize)]
+        struct Labelled {
+            metadata: Metadata,
         }
-        let by_node = pods.index(|_, pod| (!pod.watched_resources.is_empty()).then(|| pod.node.clone()));
-        let caches = values_by_key.into_iter().map(|(key, values)| {
-            let selector = format!("{key} in ({})", Vec::from_iter(values).join(","));
-            let (config, by_node) = (config.clone(), by_node.clone());
-            let nodes = manager.cache(Watch::of::<Node>().labels(&selector).metadata_only(), move |raw| {
-                let labels = raw.decode::<PartialObjectMeta<Node>>()?.metadata.labels.unwrap_or_default();
-                Ok(Some(config.autopilot.marked(&labels, Effect::NoExecute).map(str::to_owned).collect()))
-            });
-            queue.follow(&nodes, move |change| {
-                by_node
-                    .get(&change.key.name().into())
-                    .into_iter()
-                    .map(|(key, pod)| key.sibling(&pod.object.wrapper))
-            });
-            nodes
+        let config = config.clone();
+        let marked = manager.cache(Watch::of::<Node>().metadata_only(), move |raw| {
+            let (labels, autopilot) = (raw.decode::<Labelled>()?.metadata.labels, &config.autopilot);
+            Ok(Some(
+                autopilot
+                    .marked(&labels, Effect::NoExecute)
+                    .filter(|_| autopilot.monitor_nodes)
+                    .map(str::to_owned)
+                    .collect(),
+            ))
         });
-        Self(caches.collect())
+        let by_node =
+            pods.index(|_, pod| (pod.is_active() && !pod.node.is_empty()).then(|| pod.node.clone()));
+        queue.follow(&marked, move |change| {
+            by_node
+                .get(&change.key.name().into())
+                .into_iter()
+                .map(|(key, pod)| key.sibling(&pod.object.wrapper))
+        });
+        Self { marked, objects: Objects::of::<Node>(manager.client()) }
     }
 
     /// Whether a pod uses a resource that is marked on its node.
     pub fn must_leave(&self, pod: &Pod) -> bool {
-        let marked = |nodes: &Cache<Vec<String>>| nodes.get(&Key::new("", &pod.node));
-        pod.watched_resources
-            .iter()
-            .any(|used| self.0.iter().filter_map(marked).any(|marked| marked.contains(used)))
+        let is_marked =
+            |used| self.marked.get(&Key::new("", &pod.node)).is_some_and(|marked| marked.contains(used));
+        pod.watched_resources.iter().any(is_marked)
+    }
+
+    /// The nodes of these pods that the cache does not have.
+    pub fn missing<'a>(&self, pods: impl Iterator<Item = &'a Pod>) -> Vec<Box<str>> {
+        let mut names: Vec<_> = pods.map(|pod| &pod.node).filter(|name| !name.is_empty()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().filter(|name| self.marked.get(&Key::new("", name)).is_none()).cloned().collect()
+    }
+
+    /// Those of `names` that the API server does not have either.
+    pub async fn confirm_missing(&self, names: Vec<Box<str>>) -> kube::Result<Vec<Box<str>>> {
+        let mut missing = Vec::new();
+        for name in names {
+            if self.objects.get_metadata(&Key::new("", &name)).await?.is_none() {
+                missing.push(name);
+            }
+        }
+        Ok(missing)
     }
 }

@@ -16,7 +16,11 @@ use oarlock_api::{
 };
 use oarlock_controller_runtime::EventType;
 
-use super::{Planner, Step, later};
+use super::{
+    Planner, Step,
+    ending::{Blame, Ending},
+    later,
+};
 use crate::wrapper::{Wrapper, deployment, may_exist, started_by_go};
 
 const CREATE_FAILED: &str = "CreateFailed";
@@ -45,14 +49,14 @@ impl Planner<'_> {
     /// that are already there stay: Kueue stops a job whose counts change.
     pub(super) fn describe_components(&mut self) -> Option<Vec<Examined>> {
         let Wrapper { metadata, spec, .. } = self.wrapper;
-        let examination = examine(&metadata.namespace, &metadata.name, &spec.components);
+        let examination = examine(&metadata.namespace, &metadata.name, &spec.components, &self.wrapper.kinds);
         if !examination.findings.problems.is_empty() {
             for type_ in [QUOTA_RESERVED, RESOURCES_DEPLOYED] {
                 if self.plan.status.conditions.get(type_).is_none() {
                     self.set(type_, false, "Failed", "");
                 }
             }
-            self.fault(CREATE_FAILED, &summary(&examination.findings.problems), false);
+            self.end(Ending::new(CREATE_FAILED, summary(&examination.findings.problems), Blame::Terminal));
             return None;
         }
         let entries = &mut self.plan.status.component_status;
@@ -94,6 +98,10 @@ impl Planner<'_> {
                 format!("{problem}; the default applies"),
             ));
         }
+        let status = &mut self.plan.status;
+        // The Go operator counts only its retries.
+        let so_far = status.attempt.max(status.resetting_count.saturating_add(status.disruption_count));
+        (status.attempt, status.last_disruption) = (so_far.saturating_add(1), None);
         // What was just created or seen belongs to the attempt before.
         self.created = None;
         self.enter(Phase::Resuming);
@@ -150,7 +158,11 @@ impl Planner<'_> {
             || self.grace_is_over(self.since(RESOURCES_DEPLOYED), self.wrapper.settings.admission_grace)
         {
             self.set(RESOURCES_DEPLOYED, true, "Resuming", "");
-            self.fault(CREATE_FAILED, &errors.join("; "), !lasting);
+            self.end(Ending::new(
+                CREATE_FAILED,
+                errors.join("; "),
+                if lasting { Blame::Terminal } else { Blame::Fault },
+            ));
         } else {
             self.try_again(&errors.join("; "));
         }

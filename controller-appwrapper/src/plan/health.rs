@@ -1,70 +1,101 @@
 //! The verdict on a running gang. The first finding decides.
 
 use oarlock_api::workload::{
-    Phase,
-    condition::{PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY},
+    Evidence, Phase,
+    condition::{QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY},
     kinds::Verdict,
 };
 
 use super::{
     Planner, Step,
+    ailments::Ailment,
     census::{Census, has_succeeded},
+    ending::{Blame, DISRUPTED, Ending, was_disrupted},
+    progress::INSUFFICIENT_PODS,
 };
-use crate::observe::views::Life;
-
-const FOUND_FAILED_PODS: &str = "FoundFailedPods";
-const INSUFFICIENT_PODS: &str = "InsufficientPodsReady";
+use crate::observe::{
+    is_pod,
+    object::Life,
+    pod::{PodPhase, TroubleKind},
+};
 
 impl Planner<'_> {
     pub(super) fn running(&mut self) {
         self.record_successes();
-        let snapshot = self.snapshot;
-        let census = Census::take(&self.plan.status.component_status, snapshot);
-        if let Some(missing) = self.missing_components() {
-            return self.fault(
-                "MissingComponent",
-                &format!("{missing} deleted from outside{}", evidence(&census)),
-                false,
-            );
+        let census = Census::take(&self.plan.status, self.snapshot, &self.wrapper.kinds);
+        self.ready = census.ready;
+        self.record_disruption(&census);
+        if let Some(ending) = self.missing_components(&census) {
+            return self.end(ending);
         }
-        if let Some(failed) = self.failed_component() {
-            return self.fault(
-                "FailedComponent",
-                &format!("{failed}{}", evidence(&census)),
-                self.may_retry(&census),
-            );
+        if let Some(ending) = self.failed_component(&census) {
+            return self.end_unless_disrupted(ending, &census);
         }
         if census.work_is_done {
             return self.finish(&census);
         }
-        if !census.failed.is_empty() {
-            // With no count in it, the message stays the same as more pods fail.
-            let message = evidence(&census).trim_start_matches("; ").to_owned();
-            if !self.is(UNHEALTHY) {
-                self.set(UNHEALTHY, true, FOUND_FAILED_PODS, &message);
-            }
-            if self.grace_is_over(self.since(UNHEALTHY), self.wrapper.settings.failure_grace) {
-                return self.fault(FOUND_FAILED_PODS, &message, self.may_retry(&census));
-            }
-        } else if let Some((key, pod)) =
-            snapshot.must_leave.iter().find(|(_, pod)| pod.object.life == Life::Alive)
+        if self.miss_deadline() {
+            return;
+        }
+        if let Some(ending) =
+            self.wrapper.settings.restart_whole_gang.then(|| self.broken_rank(&census)).flatten()
         {
-            let message =
-                format!("pod {} uses a resource that is marked NoExecute on node {}", key.name(), pod.node);
-            return self.end_attempt("AutopilotNoExecute", &message, Phase::Resetting);
-        } else {
-            self.clear(UNHEALTHY, "FoundNoFailedPods");
-            if self.is_short_for_too_long(&census) {
-                let Census { expected, ready, present, .. } = census;
-                let message = format!(
-                    "{ready} of {expected} pods are running or have succeeded; {} pending",
-                    present - ready
-                );
-                return self.fault(INSUFFICIENT_PODS, &message, true);
-            }
+            return self.end_unless_disrupted(ending, &census);
+        }
+        if let Some(ending) = self.ailing_too_long(&census) {
+            return if ending.blame == Blame::Disruption {
+                self.end(ending)
+            } else {
+                self.end_unless_disrupted(ending, &census)
+            };
         }
         self.relabel_components();
         self.expire_finished_components();
+    }
+
+    /// The ending for what has had its grace period.
+    fn ailing_too_long(&mut self, census: &Census) -> Option<Ending> {
+        if let Some(Ailment { ending, is_acute }) = self.ailment(census) {
+            // Only the first finding is written, however many pods follow.
+            if !self.is(UNHEALTHY) {
+                self.set(UNHEALTHY, true, ending.reason, &ending.message);
+            }
+            return (self.grace_is_over(self.since(UNHEALTHY), self.wrapper.settings.failure_grace)
+                && is_acute)
+                .then_some(ending);
+        }
+        if let Some(member) = census
+            .working
+            .iter()
+            .find(|member| !member.has_left && self.snapshot.must_leave.contains(member.key))
+        {
+            let message = format!(
+                "pod {} uses a resource that is marked NoExecute on node {}",
+                member.key.name(),
+                member.pod.node
+            );
+            return Some(Ending {
+                pod: Some(member.evidence(None)),
+                ..Ending::new("AutopilotNoExecute", message, Blame::Disruption)
+            });
+        }
+        self.clear(UNHEALTHY, "FoundNoFailedPods");
+        self.is_short_for_too_long(census).then(|| {
+            let Census { expected, ready, present, .. } = *census;
+            let message = format!(
+                "{ready} of {expected} pods are running or have succeeded; {} pending",
+                present - ready
+            );
+            let pending = census
+                .working
+                .iter()
+                .filter(|member| !member.has_left && member.pod.phase == PodPhase::Pending);
+            let clearest = pending.min_by_key(|member| member.pod.troubles.is_empty());
+            Ending::new(INSUFFICIENT_PODS, message, Blame::Fault).shown_by(
+                clearest.map(|member| member.evidence(member.pod.troubles.first())),
+                "never started",
+            )
+        })
     }
 
     /// Stores each component's success, which then outlives the component.
@@ -81,44 +112,75 @@ impl Planner<'_> {
         }
     }
 
-    fn missing_components(&self) -> Option<String> {
-        let missing: Vec<_> = self
-            .components()
-            .filter(|(_, entry, found)| {
-                !has_succeeded(entry) && found.is_none_or(|object| object.life != Life::Alive)
-            })
-            .map(|(_, entry, _)| format!("{} {}", entry.kind, entry.name))
-            .collect();
-        (!missing.is_empty())
-            .then(|| format!("{} {}", missing.join(", "), if missing.len() == 1 { "was" } else { "were" }))
-    }
-
-    fn failed_component(&self) -> Option<String> {
-        self.components().filter(|(_, entry, _)| !has_succeeded(entry)).find_map(|(_, entry, found)| {
-            let Some(Verdict::Failed(why)) = &found?.verdict else { return None };
-            Some(format!(
-                "{} {} failed{}{why}",
-                entry.kind,
-                entry.name,
-                if why.is_empty() { "" } else { ": " }
-            ))
+    /// A component that was deleted ends the wrapper. A bare Pod that the cluster took is only a
+    /// disruption, and so is one whose going nobody saw: to run it again is the smaller mistake.
+    fn missing_components(&self, census: &Census) -> Option<Ending> {
+        let (mut deleted, mut lost) = (Vec::new(), None);
+        for (_, entry, found) in self.components().filter(|(_, entry, _)| !has_succeeded(entry)) {
+            let is_there = found.is_some_and(|object| object.life == Life::Alive);
+            let is_bare_pod = is_pod(&entry.api_version, &entry.kind);
+            let member = || census.working.iter().find(|member| member.key.name() == entry.name);
+            match is_bare_pod.then(member) {
+                Some(Some(member)) if was_disrupted(member.pod) || (member.is_stranded && !is_there) => {
+                    let mark =
+                        member.pod.troubles.iter().find(|trouble| trouble.kind == TroubleKind::Disrupted);
+                    lost = lost.or(Some(member.evidence(mark)));
+                }
+                _ if is_there => {}
+                Some(member) if member.is_none_or(|member| !member.has_left) => {
+                    lost = lost.or(Some(Evidence { name: entry.name.clone(), ..Default::default() }));
+                }
+                _ => deleted.push(format!("{} {}", entry.kind, entry.name)),
+            }
+        }
+        if deleted.is_empty() {
+            return lost
+                .map(|pod| Ending::new(DISRUPTED, "", Blame::Disruption).shown_by(Some(pod), "was lost"));
+        }
+        let message = format!(
+            "{} {} deleted from outside",
+            deleted.join(", "),
+            if deleted.len() == 1 { "was" } else { "were" }
+        );
+        let failed = census.troubles(|_, trouble| trouble.kind == TroubleKind::Failed);
+        Some(Ending {
+            blame: Blame::Terminal,
+            ..self.blamed("MissingComponent", &message, &failed, "failed")
         })
     }
 
-    fn may_retry(&self, census: &Census) -> bool {
-        let mut exits = census.failed.iter().flat_map(|(.., failure)| &failure.exits);
-        !exits.any(|exit| self.wrapper.settings.is_terminal(exit.exit_code))
+    fn failed_component(&self, census: &Census) -> Option<Ending> {
+        self.components().filter(|(_, entry, _)| !has_succeeded(entry)).find_map(|(_, entry, found)| {
+            let (verb, why) = match found?.verdict.as_ref()? {
+                Verdict::Succeeded => return None,
+                Verdict::Failed(why) => ("failed", why),
+                Verdict::Stopped(why) => ("was stopped", why),
+            };
+            let message = format!(
+                "{} {} {verb}{}{why}",
+                entry.kind,
+                entry.name,
+                if why.is_empty() { "" } else { ": " }
+            );
+            // A Job whose containers restart in place has no failed pod, only restarted ones.
+            let mut troubles = census.troubles(|_, trouble| trouble.kind == TroubleKind::Failed);
+            if troubles.is_empty() {
+                troubles = census.troubles(|_, trouble| matches!(trouble.kind, TroubleKind::Restarted(_)));
+            }
+            let ending = self.blamed("FailedComponent", &message, &troubles, "failed");
+            Some(if verb == "failed" { ending } else { Ending { blame: Blame::Terminal, ..ending } })
+        })
     }
 
     /// Succeeds once no pod holds resources, and ends those that outstay their component's success.
     fn finish(&mut self, census: &Census) {
+        const DONE: &str = "All work has succeeded";
         self.clear(UNHEALTHY, "FoundNoFailedPods");
-        if !self.is(PODS_READY) {
-            self.set(PODS_READY, true, "SufficientPodsReady", "All work has succeeded");
-        }
+        self.become_ready(DONE);
         if census.active.is_empty() {
             self.plan.needs_live = true;
-            self.set(QUOTA_RESERVED, false, "Succeeded", "All work has succeeded");
+            self.record("Succeeded", "", None, false);
+            self.set(QUOTA_RESERVED, false, "Succeeded", DONE);
             self.set(RESOURCES_DEPLOYED, true, "Succeeded", "");
             return self.enter(Phase::Succeeded);
         }
@@ -126,40 +188,16 @@ impl Planner<'_> {
             self.plan.status.component_status.iter().filter_map(|entry| entry.conditions.get(SUCCEEDED));
         let Some(done_at) = successes.map(|held| held.last_transition_time).max() else { return };
         let settings = &self.wrapper.settings;
-        if !self.grace_is_over(done_at, settings.failure_grace) {
-            return;
+        if self.grace_is_over(done_at, settings.failure_grace) {
+            let lingers =
+                |index| census.active.iter().any(|member| member.component.is_none_or(|held| held == index));
+            self.delete_components(|index, entry| !entry.pod_sets.is_empty() && lingers(index));
+            let is_overdue = self.grace_is_over(
+                done_at,
+                settings.failure_grace.saturating_add(settings.forceful_deletion_grace),
+            );
+            self.force(census.active.iter().map(|member| (member.key, member.pod)), is_overdue);
         }
-        let lingers =
-            |index| census.active.iter().any(|(component, ..)| component.is_none_or(|held| held == index));
-        self.delete_components(|index, entry| !entry.pod_sets.is_empty() && lingers(index));
-        if self
-            .grace_is_over(done_at, settings.failure_grace.saturating_add(settings.forceful_deletion_grace))
-        {
-            self.force(census.active.iter().map(|(_, key, pod)| (*key, *pod)));
-        }
-    }
-
-    /// Keeps `PodsReady` current. It is written only when it flips, however many pods there are.
-    fn is_short_for_too_long(&mut self, census: &Census) -> bool {
-        let Census { expected, ready, present, .. } = *census;
-        if ready >= expected {
-            if !self.is(PODS_READY) {
-                self.set(
-                    PODS_READY,
-                    true,
-                    "SufficientPodsReady",
-                    &format!("{expected} pods are running or have succeeded"),
-                );
-            }
-            return false;
-        }
-        self.clear(PODS_READY, INSUFFICIENT_PODS);
-        let (settings, deployed) = (&self.wrapper.settings, self.since(RESOURCES_DEPLOYED));
-        let start_is_over = self.grace_is_over(deployed, settings.warmup_grace)
-            || (present < expected && self.grace_is_over(deployed, settings.admission_grace));
-        let was_ready =
-            self.plan.status.conditions.get(PODS_READY).is_some_and(|held| held.reason == INSUFFICIENT_PODS);
-        start_is_over && (!was_ready || self.grace_is_over(self.since(PODS_READY), settings.failure_grace))
     }
 
     fn relabel_components(&mut self) {
@@ -170,11 +208,4 @@ impl Planner<'_> {
         let steps: Vec<_> = unlabelled.collect();
         self.plan.steps.extend(steps);
     }
-}
-
-/// The first pod to fail, as an addition to a message.
-fn evidence(census: &Census) -> String {
-    let Some((key, pod, failure)) = census.failed.first() else { return String::new() };
-    let place = if pod.node.is_empty() { String::new() } else { format!(" on node {}", pod.node) };
-    format!("; pod {} failed{place}{failure}", key.name())
 }

@@ -2,9 +2,12 @@
 //!
 //! Phases that need no waiting are passed through in one plan, and so cost one write.
 
+mod ailments;
 mod attempt;
 mod census;
+mod ending;
 mod health;
+mod progress;
 mod teardown;
 #[cfg(test)]
 mod tests;
@@ -24,8 +27,9 @@ use oarlock_api::{
 use oarlock_controller_runtime::{EventType, Key};
 
 pub use self::attempt::{Creation, Obstacle};
+use self::ending::{Blame, Ending};
 use crate::{
-    observe::{Snapshot, views::Object},
+    observe::{Snapshot, object::Object},
     wrapper::Wrapper,
 };
 
@@ -36,6 +40,10 @@ pub struct Plan {
     /// Stored before any step is taken.
     pub status: Status,
     pub phases_entered: Vec<Phase>,
+    /// The reason of each reset.
+    pub resets: Vec<&'static str>,
+    /// Set when the pods are first ready after a reset: how long that took.
+    pub recovered_in: Option<Duration>,
     pub events: Vec<(EventType, &'static str, String)>,
     pub steps: Vec<Step>,
     pub wake_at: Option<Timestamp>,
@@ -48,6 +56,8 @@ pub struct Plan {
 pub enum Step {
     AddFinalizer,
     RemoveFinalizer,
+    /// The wrapper has finished and outlived its time to live.
+    DeleteWrapper,
     /// Create the components, and plan again with the results.
     Create,
     /// Give a component its labels back, so that the watch sees it.
@@ -62,12 +72,14 @@ pub fn decide(wrapper: &Wrapper, snapshot: &Snapshot, created: Option<&[Creation
     let plan = Plan {
         status: wrapper.status.clone(),
         phases_entered: Vec::new(),
+        resets: Vec::new(),
+        recovered_in: None,
         events: Vec::new(),
         steps: Vec::new(),
         wake_at: None,
         needs_live: false,
     };
-    let mut planner = Planner { wrapper, snapshot, created, now, plan };
+    let mut planner = Planner { wrapper, snapshot, created, now, ready: 0, plan };
     planner.run();
     planner.plan
 }
@@ -77,6 +89,8 @@ struct Planner<'a> {
     snapshot: &'a Snapshot,
     created: Option<&'a [Creation]>,
     now: Timestamp,
+    /// The pods that run or have succeeded, if they were counted.
+    ready: i64,
     plan: Plan,
 }
 
@@ -96,10 +110,12 @@ impl Planner<'_> {
         }
         loop {
             let entered = self.plan.phases_entered.len();
-            match self.plan.status.phase {
+            let phase = self.plan.status.phase;
+            match phase {
                 // Only someone else can have left a wrapper that is not being deleted in Terminating.
                 None | Some(Phase::Suspended | Phase::Terminating) => self.suspended(),
                 Some(Phase::Resuming | Phase::Running | Phase::Resetting) if spec.suspend => self.suspend(),
+                Some(Phase::Resuming | Phase::Resetting) if self.miss_deadline() => {}
                 Some(Phase::Resuming) => self.resuming(),
                 Some(Phase::Running) => self.running(),
                 Some(Phase::Resetting) => self.resetting(),
@@ -108,8 +124,13 @@ impl Planner<'_> {
                 Some(Phase::Failed) => self.failed(),
             }
             if self.plan.phases_entered.len() == entered {
-                return;
+                break;
             }
+        }
+        match self.plan.status.phase {
+            Some(Phase::Running) => self.show_progress(self.ready),
+            Some(Phase::Succeeded) => self.show_progress(i64::MAX),
+            _ => self.show_progress(0),
         }
     }
 
@@ -129,6 +150,7 @@ impl Planner<'_> {
     fn suspend(&mut self) {
         let phase = self.plan.status.phase.unwrap_or(Phase::Running);
         self.plan.events.push((EventType::Normal, "Suspending", format!("Suspended while {phase}")));
+        self.record("Suspended", "", None, false);
         self.enter(Phase::Suspending);
     }
 
@@ -143,9 +165,10 @@ impl Planner<'_> {
 
     fn resetting(&mut self) {
         self.clear(PODS_READY, "Resetting");
-        if self.tear_down(Phase::Resetting)
-            && self.has_passed(after(self.since(UNHEALTHY), self.wrapper.settings.retry_pause))
-        {
+        let (status, settings) = (&self.plan.status, &self.wrapper.settings);
+        let was_disrupted = status.attempts.last().is_some_and(|last| last.disrupted);
+        let pause = settings.pause_before_retry(if was_disrupted { 1 } else { status.resetting_count });
+        if self.tear_down(Phase::Resetting) && self.has_passed(after(self.since(UNHEALTHY), pause)) {
             self.begin_attempt();
         }
     }
@@ -159,6 +182,7 @@ impl Planner<'_> {
         } else {
             self.expire_finished_components();
         }
+        self.expire_wrapper();
     }
 
     fn failed(&mut self) {
@@ -185,7 +209,30 @@ impl Planner<'_> {
         }
         if self.tear_down(Phase::Failed) {
             self.clear(QUOTA_RESERVED, "Failed");
+            self.expire_wrapper();
         }
+    }
+
+    /// Only for a wrapper that has finished and given up its quota.
+    fn expire_wrapper(&mut self) {
+        let ttl = self.wrapper.settings.ttl_after_finished;
+        if ttl.is_some_and(|ttl| self.has_passed(after(self.since(QUOTA_RESERVED), ttl))) {
+            self.plan.steps = vec![Step::DeleteWrapper];
+        }
+    }
+
+    /// Fails a wrapper that has held its quota for too long, retries included, and says whether it did.
+    fn miss_deadline(&mut self) -> bool {
+        let Some(deadline) = self.wrapper.settings.active_deadline else { return false };
+        let is_missed = self.has_passed(after(self.since(QUOTA_RESERVED), deadline));
+        if is_missed {
+            self.end(Ending::new(
+                "DeadlineExceeded",
+                format!("not finished within {}", Shown(deadline)),
+                Blame::Terminal,
+            ));
+        }
+        is_missed
     }
 
     fn terminating(&mut self) {
@@ -206,24 +253,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Ends the attempt for a fault: Resetting if a retry is left and allowed, else Failed.
-    fn fault(&mut self, reason: &str, message: &str, may_retry: bool) {
-        let retry = may_retry && self.plan.status.resetting_count < self.wrapper.settings.retry_limit;
-        if retry {
-            self.plan.status.resetting_count += 1;
-        }
-        self.end_attempt(reason, message, if retry { Phase::Resetting } else { Phase::Failed });
-    }
-
-    fn end_attempt(&mut self, reason: &str, message: &str, next: Phase) {
-        self.plan.needs_live |= self.is(RESOURCES_DEPLOYED);
-        self.set(UNHEALTHY, true, reason, message);
-        self.plan.events.push((EventType::Warning, UNHEALTHY, format!("{reason}: {message}")));
-        self.enter(next);
-    }
-
     fn enter(&mut self, phase: Phase) {
-        self.plan.status.phase = Some(phase);
+        (self.plan.status.phase, self.plan.status.phase_time) = (Some(phase), Some(self.now.into()));
         self.plan.phases_entered.push(phase);
     }
 
@@ -253,7 +284,7 @@ impl Planner<'_> {
 
     /// Whether a moment has come. If not, the wrapper is woken then.
     fn has_passed(&mut self, moment: Timestamp) -> bool {
-        if self.now < moment {
+        if self.now < moment && moment < Timestamp::MAX {
             self.plan.wake_at = Some(self.plan.wake_at.map_or(moment, |earlier| earlier.min(moment)));
         }
         self.now >= moment

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use oarlock_api::workload::{
     ComponentStatus, Phase,
     condition::{DELETING_RESOURCES, PODS_READY, RESOURCES_DEPLOYED, SUCCEEDED},
-    kinds,
 };
 use oarlock_controller_runtime::Key;
 
 use super::{Planner, Step, after, census::has_succeeded};
 use crate::{
-    observe::views::{Life, Object, Pod},
+    observe::{
+        object::{Life, Object},
+        pod::Pod,
+    },
     wrapper::{deployment, may_exist, started_by_go},
 };
 
@@ -44,9 +46,9 @@ impl Planner<'_> {
             self.set(DELETING_RESOURCES, true, "DeletionInitiated", "");
         }
         self.delete_components(|_, _| true);
-        if self.grace_is_over(self.since(DELETING_RESOURCES), self.wrapper.settings.forceful_deletion_grace) {
-            self.force(snapshot.pods.iter().map(|(key, pod)| (key, &**pod)));
-        }
+        let is_overdue =
+            self.grace_is_over(self.since(DELETING_RESOURCES), self.wrapper.settings.forceful_deletion_grace);
+        self.force(snapshot.pods.iter().map(|(key, pod)| (key, &**pod)), is_overdue);
         false
     }
 
@@ -68,7 +70,10 @@ impl Planner<'_> {
                 .get(index)
                 .filter(|entry| has_succeeded(entry) && may_exist(entry));
             let expiry = entry.and_then(|entry| {
-                let ttl = kinds::find(&entry.api_version, &entry.kind)?
+                let ttl = self
+                    .wrapper
+                    .kinds
+                    .find(&entry.api_version, &entry.kind)?
                     .take_ttl(&mut component.template.parse().ok()?)?;
                 Some(after(entry.conditions.get(SUCCEEDED)?.last_transition_time, ttl))
             });
@@ -90,11 +95,16 @@ impl Planner<'_> {
         self.plan.steps.extend(steps);
     }
 
-    /// Only pods have a grace period to cut short: any other object that stays is held by a finalizer.
-    pub(super) fn force<'p>(&mut self, pods: impl Iterator<Item = (&'p Key, &'p Pod)>) {
-        self.plan.needs_live = true;
-        let unforced = pods.filter(|(_, pod)| pod.object.life != Life::Forced);
-        self.plan.steps.extend(unforced.map(|(key, pod)| Step::Force(key.clone(), pod.object.clone())));
+    /// Forces out all these pods if they are overdue, and else those whose node is gone: no kubelet
+    /// will ever end them. Any other object that stays is held by a finalizer, which no grace cuts short.
+    pub(super) fn force<'p>(&mut self, pods: impl Iterator<Item = (&'p Key, &'p Pod)>, is_overdue: bool) {
+        let is_doomed = |pod: &Pod| {
+            is_overdue || (pod.object.life == Life::Leaving && self.snapshot.lost_nodes.contains(&pod.node))
+        };
+        let doomed = pods.filter(|(_, pod)| pod.object.life != Life::Forced && is_doomed(pod));
+        let steps: Vec<_> = doomed.map(|(key, pod)| Step::Force(key.clone(), pod.object.clone())).collect();
+        self.plan.needs_live |= is_overdue || !steps.is_empty();
+        self.plan.steps.extend(steps);
     }
 
     /// Each component's place and status, and its object if that exists.

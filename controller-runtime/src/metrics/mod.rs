@@ -28,7 +28,12 @@ pub fn gauges(name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
 
 /// Registers a family of histograms of times from a millisecond to a minute.
 pub fn latencies(name: &str, help: &str, labels: &[&str]) -> HistogramVec {
-    register(HistogramVec::new(HistogramOpts::new(name, help).buckets(SECONDS.into()), labels))
+    histograms(name, help, labels, &SECONDS)
+}
+
+/// Registers a family of histograms with these upper bounds.
+pub fn histograms(name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> HistogramVec {
+    register(HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.into()), labels))
 }
 
 #[expect(clippy::expect_used, reason = "names are constants of the program")]

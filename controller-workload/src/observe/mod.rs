@@ -260,5 +260,6 @@ fn read_wrapper(raw: &Raw) -> serde_json::Result<Option<AppWrapper>> {
     let mut wrapper: AppWrapper = raw.decode()?;
     wrapper.metadata.annotations.retain(|name, _| name.contains(kueue::GROUP));
     wrapper.status.component_status.iter_mut().for_each(|entry| entry.conditions = Default::default());
+    wrapper.status.attempts = Vec::new();
     Ok(Some(wrapper))
 }

@@ -4,8 +4,8 @@ use oarlock_api::{
     StringMap,
     kueue::{self, Setup, key, max_execution_seconds, queue_name},
     names::LONGEST_LABEL,
-    problem::{Quoted, cut, summary},
-    workload::{AppWrapper, Metadata, PodSet, examine, path::Path, pod_template, topology},
+    problem::{Quoted, cut},
+    workload::{AppWrapper, Metadata, kinds::Kinds, path::Path, pod_template, topology},
 };
 use serde_json::{Map, Value, json};
 
@@ -46,24 +46,11 @@ const CONTAINER_FIELDS: [&str; 10] = [
     "restartPolicy",
 ];
 
-/// The pod sets of each component: from the status once that has them, since those never change.
-pub fn pod_sets_by_component(wrapper: &AppWrapper) -> Result<Vec<Vec<PodSet>>, String> {
-    let AppWrapper { metadata, spec, status } = wrapper;
-    if !spec.components.is_empty() && status.component_status.len() == spec.components.len() {
-        return Ok(status.component_status.iter().map(|entry| entry.pod_sets.clone()).collect());
-    }
-    let examination = examine(&metadata.namespace, &metadata.name, &spec.components);
-    match &examination.findings.problems[..] {
-        [] => Ok(examination.components.into_iter().map(|component| component.pod_sets).collect()),
-        problems => Err(summary(problems)),
-    }
-}
-
 /// The Workload's pod sets.
-pub fn pod_sets(wrapper: &AppWrapper) -> Result<Vec<Value>, String> {
+pub fn pod_sets(wrapper: &AppWrapper, kinds: &Kinds) -> Result<Vec<Value>, String> {
     let mut sets = Vec::new();
     for (component, declared) in
-        wrapper.spec.components.iter().zip(pod_sets_by_component(wrapper)?).filter(|(_, s)| !s.is_empty())
+        wrapper.spec.components.iter().zip(wrapper.pod_sets(kinds)?).filter(|(_, s)| !s.is_empty())
     {
         let manifest = component.template.parse().map_err(|error| error.to_string())?;
         for set in declared {

@@ -103,7 +103,7 @@ pub fn decide(snapshot: &Snapshot, setup: &Setup, covered: bool, catalog: &impl 
             wind_up(workload, reason, &format!("The AppWrapper has {}", reason.to_lowercase()))
         });
     }
-    let pod_sets = match desired::pod_sets(wrapper) {
+    let pod_sets = match desired::pod_sets(wrapper, &setup.kinds) {
         Ok(pod_sets) => pod_sets,
         Err(why) => return Some(cannot_queue(why)),
     };
@@ -244,7 +244,7 @@ impl<C: Catalog> Planner<'_, C> {
             }
         };
         let mut infos = infos.into_iter();
-        let components = desired::pod_sets_by_component(self.wrapper).unwrap_or_default();
+        let components = self.wrapper.pod_sets(&self.setup.kinds).unwrap_or_default();
         let queue = workload.status.admission.as_ref().map_or("", |admission| &admission.cluster_queue);
         let mut by_component: Vec<Vec<_>> =
             components.iter().map(|sets| infos.by_ref().take(sets.len()).collect()).collect();

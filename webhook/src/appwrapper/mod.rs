@@ -36,7 +36,7 @@ struct SpecHead {
 impl Admission {
     pub fn new(manager: &mut Manager, config: Config) -> Self {
         Self {
-            access: Access::new(manager.client()),
+            access: Access::new(manager.client(), config.appwrapper.kinds.clone()),
             queueing: Queueing::new(manager, &config),
             config: config.appwrapper,
         }

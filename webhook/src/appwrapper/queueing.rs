@@ -8,7 +8,7 @@ use oarlock_api::{
     config::Config,
     kueue::{self, DEFAULT_QUEUE, MULTI_KUEUE, Mode, Setup, condition, key, prebuilt_workload, queue_name},
     problem::Problem,
-    workload::Metadata,
+    workload::{AppWrapper, Metadata, PodSet},
 };
 use oarlock_controller_runtime::{
     Cache, Key, Manager, Objects, Raw, Watch,
@@ -146,11 +146,15 @@ impl Standing<'_> {
     }
 
     /// Whether a wrapper's Workload holds quota right now. Never answered from a cache.
-    pub async fn is_admitted(&self, wrapper: &Metadata) -> kube::Result<bool> {
+    ///
+    /// Until the status has our pod sets, Kueue's built-in integration counts by itself, and for some
+    /// kinds too few. It corrects the Workload once they are there, and must not start it before.
+    pub async fn is_admitted(&self, wrapper: &AppWrapper) -> kube::Result<bool> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Workload {
             metadata: Metadata,
+            spec: Spec,
             status: Status,
         }
         #[derive(Default, Deserialize)]
@@ -158,9 +162,21 @@ impl Standing<'_> {
         struct Status {
             conditions: Conditions,
         }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Spec {
+            pod_sets: Vec<Counted>,
+        }
+        #[derive(Deserialize)]
+        struct Counted {
+            count: Option<i64>,
+        }
+        let (ours, wrapper) =
+            (wrapper.pod_sets(&self.setup.kinds).unwrap_or_default().concat(), &wrapper.metadata);
         let holds_quota = |raw: &Raw| {
-            let Workload { metadata, status: Status { conditions } } = raw.decode().unwrap_or_default();
+            let Workload { metadata, spec, status: Status { conditions } } = raw.decode().unwrap_or_default();
             metadata.controller().is_some_and(|owner| owner.uid == wrapper.uid)
+                && spec.pod_sets.iter().map(|set| set.count.unwrap_or(1)).eq(ours.iter().map(PodSet::count))
                 && conditions.is_true(condition::ADMITTED)
                 && !conditions.is_true(condition::EVICTED)
                 && !conditions.is_true(condition::FINISHED)

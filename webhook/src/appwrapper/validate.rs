@@ -7,7 +7,7 @@ use oarlock_api::{
     StringMap,
     kueue::{Change, Mode, check_labels, queue_name},
     problem::Problem,
-    workload::{Spec, check_annotations, check_changed_metadata, check_changed_spec, examine},
+    workload::{AppWrapper, Spec, check_annotations, check_changed_metadata, check_changed_spec, examine},
 };
 
 use super::{Admission, SpecHead, quota_unknown};
@@ -31,7 +31,7 @@ impl Admit for Validator {
 impl Admission {
     async fn validate_create(&self, request: &Request<'_>, new: &Object<'_>) -> serde_json::Result<Answer> {
         let (metadata, spec) = (&new.metadata, new.spec::<Spec>()?);
-        let examination = examine(&request.namespace, &metadata.name, &spec.components);
+        let examination = examine(&request.namespace, &metadata.name, &spec.components, &self.config.kinds);
         let mut answer = Answer { findings: examination.findings, ..Default::default() };
         let standing = match within_time(self.queueing.standing(&request.namespace)).await {
             Ok(standing) => standing,
@@ -111,8 +111,13 @@ impl Admission {
             }
             let [needed, needs] =
                 [was, is].map(|metadata| standing.needs_quota(metadata, queue_name(metadata).is_some()));
-            if needs && !is_suspended && (was_suspended || !needed) && !standing.is_admitted(is).await? {
-                let why = "a queued AppWrapper runs only once Kueue has admitted its Workload";
+            if needs
+                && !is_suspended
+                && (was_suspended || !needed)
+                && !standing.is_admitted(&whole(new).map_err(kube::Error::SerdeError)?).await?
+            {
+                let why =
+                    "a queued AppWrapper runs only once Kueue has admitted its Workload, for all its pods";
                 answer.refuse(Refusal::Forbidden, Problem::new("spec.suspend", why));
             }
             Ok(())
@@ -122,4 +127,8 @@ impl Admission {
             Err(why) => quota_unknown(answer, why),
         })
     }
+}
+
+fn whole(object: &Object<'_>) -> serde_json::Result<AppWrapper> {
+    Ok(AppWrapper { metadata: object.metadata.clone(), spec: object.spec()?, status: object.status()? })
 }

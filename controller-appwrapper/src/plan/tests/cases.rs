@@ -5,7 +5,7 @@ use std::time::Duration;
 use oarlock_api::workload::kinds::Verdict;
 
 use super::model::{BARE_POD, JOB, Model};
-use crate::observe::views::PodPhase;
+use crate::observe::pod::PodPhase;
 
 struct Case {
     name: &'static str,

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use oarlock_api::{
-    config::FaultTolerance,
+    config::AppWrapperConfig,
     workload::{
-        ANNOTATION_PREFIX, FINALIZER, Phase,
+        ANNOTATION_PREFIX, Evidence, FINALIZER, Phase,
         condition::{RESOURCES_DEPLOYED, UNHEALTHY},
         kinds::Verdict,
     },
@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 use crate::{
     observe::{
         Snapshot,
-        views::{Exit, Failure, Life, Object, Pod, PodPhase},
+        object::{Life, Object},
+        pod::{Pod, PodPhase, Trouble, TroubleKind},
     },
     plan::{Creation, Obstacle, Step, decide},
     wrapper::Wrapper,
@@ -78,7 +79,8 @@ impl Model {
         let metadata =
             json!({"name": "gang", "uid": "gang", "finalizers": [FINALIZER], "annotations": annotations});
         let stored = json!({"metadata": metadata, "spec": {"components": components}}).to_string();
-        let wrapper = Some(Wrapper::new(serde_json::from_str(&stored).unwrap(), &FaultTolerance::default()));
+        let wrapper =
+            Some(Wrapper::new(serde_json::from_str(&stored).unwrap(), &AppWrapperConfig::default()));
         let now = "2027-01-01T00:00:00.5Z".parse().unwrap();
         let state = State { wrapper, objects: Vec::new(), pods: Vec::new() };
         Self { state, past: Vec::new(), now, sighted_since: now, is_stalled: false, writes: 0, made: 0 }
@@ -124,13 +126,12 @@ impl Model {
     }
 
     pub fn fail_pod(&mut self, component: usize, exit_code: i32) {
+        let time = Some(self.now.into());
         self.edit_pods(component, 1, |pod| {
             if pod.is_active() {
                 pod.phase = PodPhase::Failed;
-                pod.failure = Some(Box::new(Failure {
-                    exits: vec![Exit { exit_code, ..Exit::default() }],
-                    ..Failure::default()
-                }));
+                let evidence = Evidence { exit_code: Some(exit_code.into()), ..Evidence::default() };
+                pod.troubles = [Trouble { kind: TroubleKind::Failed, time, evidence }].into();
             }
         });
     }
@@ -259,6 +260,7 @@ impl Model {
             wrapper: "gang".into(),
             wrapper_uid: "gang".into(),
             component: Some(component as u16),
+            attempt: self.state.wrapper.as_ref().map_or(0, |wrapper| wrapper.status.attempt),
             controller_uid: controller_uid.into(),
             ..Object::default()
         }
@@ -303,6 +305,9 @@ impl Model {
                     Arc::make_mut(&mut pod.object).life = Life::Leaving;
                 }
             }),
+            Step::DeleteWrapper => {
+                self.edit(|wrapper| wrapper.metadata.deletion_timestamp = Some(String::new()))
+            }
             Step::Create | Step::Relabel(..) => {}
         }
         Some(())

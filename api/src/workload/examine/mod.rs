@@ -1,19 +1,18 @@
 //! The rules that a wrapper's components must meet, which the webhook and the controller both apply.
 
+mod pod_sets;
+
 use std::fmt::Display;
 
 use serde_json::Value;
 
 use super::{
-    Component, GROUP, KIND, PodSet,
-    kinds::{self, Kind, MOST_PODS},
-    label,
-    path::Path,
-    pod_template,
+    AppWrapper, Component, GROUP, KIND, PodSet,
+    kinds::{self, Kind, Kinds, MOST_PODS},
 };
 use crate::{
     names::{LONGEST_LABEL, LONGEST_NAME, is_addressable, is_dns_subdomain},
-    problem::{Findings, Problem, Quoted},
+    problem::{Findings, Problem, Quoted, summary},
 };
 
 /// Kueue's limit since 0.19.
@@ -48,7 +47,7 @@ pub struct Examined {
 }
 
 /// Examines the components of the wrapper with this namespace and name, and finds every problem.
-pub fn examine(namespace: &str, name: &str, components: &[Component]) -> Examination {
+pub fn examine(namespace: &str, name: &str, components: &[Component], kinds: &Kinds) -> Examination {
     let mut examination = Examination::default();
     if name.len() > LONGEST_LABEL {
         examination.refuse(
@@ -67,7 +66,7 @@ pub fn examine(namespace: &str, name: &str, components: &[Component]) -> Examina
         let examined = match component.template.parse() {
             Ok(manifest) => {
                 Subject { namespace, wrapper: name, field, manifest: &manifest, into: &mut examination }
-                    .examine(component)
+                    .examine(component, kinds)
             }
             Err(error) => {
                 examination.refuse(
@@ -81,6 +80,21 @@ pub fn examine(namespace: &str, name: &str, components: &[Component]) -> Examina
     }
     examination.check_totals();
     examination
+}
+
+impl AppWrapper {
+    /// The pod sets of each component: from the status once that has them, since those never change.
+    pub fn pod_sets(&self, kinds: &Kinds) -> Result<Vec<Vec<PodSet>>, String> {
+        let Self { metadata, spec, status } = self;
+        if !spec.components.is_empty() && status.component_status.len() == spec.components.len() {
+            return Ok(status.component_status.iter().map(|entry| entry.pod_sets.clone()).collect());
+        }
+        let examination = examine(&metadata.namespace, &metadata.name, &spec.components, kinds);
+        match &examination.findings.problems[..] {
+            [] => Ok(examination.components.into_iter().map(|component| component.pod_sets).collect()),
+            problems => Err(summary(problems)),
+        }
+    }
 }
 
 impl Examination {
@@ -120,7 +134,7 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
-    fn examine(mut self, component: &Component) -> Examined {
+    fn examine(mut self, component: &Component, kinds: &Kinds) -> Examined {
         let text =
             |pointer| self.manifest.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let mut examined = Examined {
@@ -130,7 +144,7 @@ impl Subject<'_> {
             generate_name: text("/metadata/generateName"),
             pod_sets: Vec::new(),
         };
-        let known = kinds::find(&examined.api_version, &examined.kind);
+        let known = kinds.find(&examined.api_version, &examined.kind);
         self.check_kind(&examined);
         self.check_name(&examined, known);
         self.check_place();
@@ -204,77 +218,6 @@ impl Subject<'_> {
             );
         }
     }
-
-    fn pod_sets(&mut self, declared: &[PodSet], known: Option<&Kind>) -> Vec<PodSet> {
-        let inferred = known.map_or(Ok(Vec::new()), |kind| kind.infer_pod_sets(self.manifest));
-        let inferred = inferred.unwrap_or_else(|problem| {
-            self.refuse(problem.field, problem.message);
-            // Stands in for the set that could not be counted, so that none is reported missing.
-            vec![PodSet { path: String::new(), replicas: Some(0), ..PodSet::default() }]
-        });
-        // Past the limit the wrapper is refused anyway, and need not cost more.
-        if declared.len().max(inferred.len()) <= MOST_POD_SETS {
-            let inferred: Vec<_> = inferred.iter().filter(|set| !set.path.is_empty()).collect();
-            self.check_declared(declared, &inferred);
-            for path in inferred.iter().filter_map(|set| Path::of_pod_set(&set.path).ok()) {
-                self.check_pod_template(&path);
-            }
-        }
-        if declared.is_empty() { inferred } else { declared.to_vec() }
-    }
-
-    fn check_declared(&mut self, declared: &[PodSet], inferred: &[&PodSet]) {
-        let paths: Vec<_> = declared.iter().map(|set| Path::of_pod_set(&set.path)).collect();
-        for (index, (set, path)) in declared.iter().zip(&paths).enumerate() {
-            let (path_field, count_field) =
-                (format!("podSets[{index}].path"), format!("podSets[{index}].replicas"));
-            match (path, inferred.iter().find(|inferred| inferred.path == set.path)) {
-                (Err(why), _) => self.refuse(path_field, why),
-                _ if paths[..index].contains(path) => self.refuse(path_field, "repeats an earlier pod set's"),
-                (_, Some(ours)) if ours.count() != set.count() && set.count() >= 0 => {
-                    self.refuse(
-                        &count_field,
-                        format!("is {}, but the template makes {}", set.count(), ours.count()),
-                    );
-                }
-                (_, Some(_)) => {}
-                (Ok(path), None)
-                    if inferred.is_empty()
-                        && path.get(self.manifest).is_some_and(|t| t["spec"].is_object()) =>
-                {
-                    self.check_pod_template(path);
-                }
-                (Ok(_), None) => {
-                    self.refuse(path_field, format!("{} is not a pod template", Quoted(&set.path)))
-                }
-            }
-            if set.count() < 0 {
-                self.refuse(count_field, "must not be negative");
-            }
-        }
-        for missing in inferred
-            .iter()
-            .filter(|ours| !declared.is_empty() && declared.iter().all(|set| set.path != ours.path))
-        {
-            self.refuse("podSets", format!("lacks the pod set at {}; declare all or none", missing.path));
-        }
-    }
-
-    fn check_pod_template(&mut self, path: &Path) {
-        let field = format!("{}.{}", self.field, path.to_pod_set());
-        let template = path.get(self.manifest).unwrap_or(&Value::Null);
-        pod_template::check(
-            template,
-            &field,
-            &mut self.into.findings.problems,
-            &mut self.into.unknown_fields,
-        );
-        let labels = pod_template::string_map(&template["metadata"]["labels"]);
-        if labels.get(label::WRAPPER).is_some_and(|other| other != self.wrapper) {
-            let field = format!("{field}.metadata.labels[{}]", label::WRAPPER);
-            self.into.refuse(field, "must be the AppWrapper's name, or unset");
-        }
-    }
 }
 
 #[cfg(test)]
@@ -282,6 +225,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::workload::label;
 
     fn pod_template() -> Value {
         json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 0.5}}}], "tolerations": null}})
@@ -304,7 +248,12 @@ mod tests {
     }
 
     fn examined(name: &str, components: Value) -> Examination {
-        examine("team", name, &serde_json::from_str::<Vec<Component>>(&components.to_string()).unwrap())
+        examine(
+            "team",
+            name,
+            &serde_json::from_str::<Vec<Component>>(&components.to_string()).unwrap(),
+            &Kinds::default(),
+        )
     }
 
     #[test]
@@ -444,6 +393,28 @@ mod tests {
         }
         assert_eq!(examined("gang", jobs(8)).findings.warnings, []);
         assert_eq!(examined("gang", jobs(9)).findings.warnings.len(), 1);
+    }
+
+    #[test]
+    fn what_the_go_operator_cannot_count_is_admitted_and_reserved_in_full() {
+        let groups = json!({"replicas": 2, "leaderWorkerTemplate": {"size": 3, "leaderTemplate": pod_template(), "workerTemplate": pod_template()}});
+        let template = json!({"apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet", "metadata": {"name": "l"}, "spec": groups});
+        let workers = |count: u32| json!([{"path": "template.spec.leaderWorkerTemplate.workerTemplate", "replicas": count}]);
+        for (declared, expected, warnings) in [
+            (json!([]), [2, 4], 0),
+            (workers(3), [4, 2], 2),
+            (workers(4), [4, 2], 1),
+            (workers(9), [9, 2], 2),
+        ] {
+            let examination = examined("gang", json!([{"podSets": declared, "template": template}]));
+            let counts: Vec<_> = examination.components[0].pod_sets.iter().map(PodSet::count).collect();
+            assert_eq!(
+                (counts, examination.findings.warnings.len()),
+                (expected.to_vec(), warnings),
+                "{declared}"
+            );
+            assert_eq!(examination.findings.problems, []);
+        }
     }
 
     #[test]

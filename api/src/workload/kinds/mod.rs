@@ -1,10 +1,17 @@
 //! The table of kinds: where each keeps its pod templates and counts, and how it reports its end.
 
-use std::{sync::LazyLock, time::Duration};
+mod expression;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::expression::{Count, Signal};
 use super::{PodSet, path::Path, topology};
 use crate::{StringMap, problem::Problem};
 
@@ -13,16 +20,27 @@ pub const MOST_PODS: i64 = 1_000_000;
 
 #[expect(clippy::expect_used, reason = "the table is part of the program, and every test reads it")]
 static TABLE: LazyLock<Vec<Kind>> =
-    LazyLock::new(|| serde_saphyr::from_str(include_str!("kinds.yaml")).expect("a valid table of kinds"));
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("table.yaml")).expect("a valid table of kinds"));
 
-/// Every known kind.
-pub fn all() -> &'static [Kind] {
-    &TABLE
+/// The resources of the built-in kinds that are `chosen`, by API group, as a role lists them.
+pub fn resources_by_group(chosen: fn(&Kind) -> bool) -> BTreeMap<&'static str, Vec<&'static str>> {
+    let mut by_group = BTreeMap::<_, Vec<_>>::new();
+    for kind in TABLE.iter().filter(|kind| chosen(kind)) {
+        by_group.entry(group_of(&kind.api_version)).or_default().push(kind.resource.as_str());
+    }
+    by_group.values_mut().for_each(Vec::dedup);
+    by_group
 }
 
-/// What is known of a kind, if anything.
-pub fn find(api_version: &str, kind: &str) -> Option<&'static Kind> {
-    TABLE.iter().find(|known| known.kind == kind && known.api_version == api_version)
+/// The known kinds: an admin's own, and behind them the built-in ones. Cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Kinds(Arc<[Kind]>);
+
+impl Kinds {
+    /// What is known of a kind, if anything.
+    pub fn find(&self, api_version: &str, kind: &str) -> Option<&Kind> {
+        self.0.iter().chain(&*TABLE).find(|known| known.kind == kind && known.api_version == api_version)
+    }
 }
 
 /// The group of an API version; empty for the core group.
@@ -31,7 +49,7 @@ pub fn group_of(api_version: &str) -> &str {
 }
 
 /// One row of the table.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Kind {
     /// Its API version.
@@ -50,6 +68,15 @@ pub struct Kind {
     /// Any of these is its failure.
     #[serde(default)]
     failed: Vec<Signal>,
+    /// Any of these means that someone ended it on purpose: a failure that is not retried.
+    #[serde(default)]
+    stopped: Vec<Signal>,
+    /// Declared pod sets must be the inferred ones, as the Go operator demands for this kind too.
+    #[serde(default)]
+    pub exact: bool,
+    /// It makes some pods only once others run, so they have the warmup period to appear.
+    #[serde(default)]
+    pub staged: bool,
     /// It replaces pods that end, so their count never means success.
     #[serde(default)]
     pub never_ends: bool,
@@ -60,13 +87,15 @@ pub struct Kind {
 }
 
 /// `template` and the counts start from `at`, from each item of `each`, or else from the object.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct PodSetRule {
     /// A part that may be absent.
     at: Option<Path>,
     /// A list with one pod set for each item.
     each: Option<Path>,
+    /// There is no such pod set if the object shows this.
+    unless: Option<Signal>,
     template: Path,
     /// 1 if unset.
     count: Option<Count>,
@@ -74,29 +103,11 @@ struct PodSetRule {
     sub_groups: Option<SubGroups>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct SubGroups {
     index_label: String,
     count: Count,
-}
-
-/// A field that is absent and has no default is left out of a `min` or `product`.
-#[derive(Debug, Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
-enum Count {
-    Field { field: Path, default: Option<i64> },
-    Min { min: Vec<Count> },
-    Product { product: Vec<Count> },
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(untagged, deny_unknown_fields)]
-enum Signal {
-    /// The entry of this type in `status.conditions` is True.
-    Condition { condition: String },
-    /// A field has one of these values.
-    Field { field: Path, is: Vec<String> },
 }
 
 /// How a component says that it has ended.
@@ -106,6 +117,8 @@ pub enum Verdict {
     Succeeded,
     /// It gave up, for this reason.
     Failed(String),
+    /// Someone ended it, as this says.
+    Stopped(String),
 }
 
 impl Kind {
@@ -121,15 +134,15 @@ impl Kind {
 
     /// Whether anything in its status matters.
     pub fn has_verdict(&self) -> bool {
-        self.reports_success() || !self.failed.is_empty()
+        self.reports_success() || !self.failed.is_empty() || !self.stopped.is_empty()
     }
 
     /// The verdict in a live object. Failure wins, so that a contradiction is retried.
     pub fn verdict(&self, object: &Value) -> Option<Verdict> {
-        let failed = self.failed.iter().find_map(|signal| signal.detail(object)).map(Verdict::Failed);
-        failed.or_else(|| {
-            self.succeeded.iter().find_map(|signal| signal.detail(object)).map(|_| Verdict::Succeeded)
-        })
+        let shown = |signals: &[Signal]| signals.iter().find_map(|signal| signal.detail(object));
+        let failure =
+            shown(&self.stopped).map(Verdict::Stopped).or_else(|| shown(&self.failed).map(Verdict::Failed));
+        failure.or_else(|| shown(&self.succeeded).map(|_| Verdict::Succeeded))
     }
 
     /// How many pods a live object says have succeeded.
@@ -149,7 +162,11 @@ impl Kind {
     /// The pod sets of a manifest. A problem's field starts at `template`.
     pub fn infer_pod_sets(&self, manifest: &Value) -> Result<Vec<PodSet>, Problem> {
         let mut sets = Vec::new();
-        for rule in &self.pod_sets {
+        for rule in self
+            .pod_sets
+            .iter()
+            .filter(|rule| rule.unless.as_ref().and_then(|signal| signal.detail(manifest)).is_none())
+        {
             for base in rule.bases(manifest)? {
                 sets.push(rule.infer(&base, manifest)?);
             }
@@ -172,7 +189,7 @@ impl PodSetRule {
     }
 
     fn infer(&self, base: &Path, manifest: &Value) -> Result<PodSet, Problem> {
-        let count = |count: &Count| Ok::<_, Problem>(count.evaluate(base, manifest)?.unwrap_or(1));
+        let count = |count: &Count| Ok::<_, Problem>(count.evaluate(base, manifest)?.unwrap_or(1).max(0));
         let mut annotations = StringMap::new();
         if let Some(label) = &self.pod_index_label {
             annotations.insert(topology::POD_INDEX_LABEL.into(), label.clone());
@@ -186,46 +203,6 @@ impl PodSetRule {
     }
 }
 
-impl Count {
-    fn evaluate(&self, base: &Path, manifest: &Value) -> Result<Option<i64>, Problem> {
-        let terms = |counts: &[Self]| -> Result<Vec<i64>, Problem> {
-            counts.iter().filter_map(|count| count.evaluate(base, manifest).transpose()).collect()
-        };
-        match self {
-            Self::Min { min } => Ok(terms(min)?.into_iter().min()),
-            Self::Product { product } => Ok(terms(product)?.into_iter().reduce(i64::saturating_mul)),
-            Self::Field { field, default } => {
-                let path = base.join(field);
-                let Some(value) = path.get(manifest) else { return Ok(*default) };
-                let count = value.as_i64().filter(|count| (0..=i32::MAX.into()).contains(count));
-                let wrong = || {
-                    Problem::new(path.to_pod_set(), format!("must be a whole number from 0 to {}", i32::MAX))
-                };
-                count.map(Some).ok_or_else(wrong)
-            }
-        }
-    }
-}
-
-impl Signal {
-    /// What the object says, if it gives this signal.
-    fn detail(&self, object: &Value) -> Option<String> {
-        match self {
-            Self::Condition { condition } => {
-                let conditions = object["status"]["conditions"].as_array()?;
-                let found = conditions
-                    .iter()
-                    .find(|entry| entry["type"] == *condition && entry["status"] == "True")?;
-                let words = ["reason", "message"].iter().filter_map(|field| found[field].as_str());
-                Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(": "))
-            }
-            Self::Field { field, is } => {
-                field.get(object)?.as_str().map(str::to_owned).filter(|value| is.contains(value))
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -233,13 +210,13 @@ mod tests {
     use super::*;
 
     fn kind(name: &str) -> &'static Kind {
-        all().iter().find(|known| known.kind == name).unwrap()
+        TABLE.iter().find(|known| known.kind == name).unwrap()
     }
 
     #[test]
     fn pod_sets_are_inferred() {
         let job = json!({"parallelism": 4, "completions": 3});
-        let ray = json!({"workerGroupSpecs": [{"replicas": 0}, {}]});
+        let ray = json!({"workerGroupSpecs": [{"replicas": 0}, {"replicas": 1}]});
         type Case = (&'static str, Value, &'static [(&'static str, i64)]);
         let cases: [Case; 10] = [
             ("Service", json!({}), &[]),
@@ -272,7 +249,7 @@ mod tests {
             ),
             (
                 "RayJob",
-                json!({"rayClusterSpec": {"workerGroupSpecs": [{"replicas": 2}]}}),
+                json!({"rayClusterSpec": {"workerGroupSpecs": [{"replicas": 2}]}, "submissionMode": "HTTPMode", "submitterPodTemplate": {}}),
                 &[
                     (".spec.rayClusterSpec.headGroupSpec.template", 1),
                     (".spec.rayClusterSpec.workerGroupSpecs[0].template", 2),
@@ -284,6 +261,42 @@ mod tests {
             let found: Vec<_> =
                 sets.iter().map(|set| (set.path.strip_prefix("template").unwrap(), set.count())).collect();
             assert_eq!(found, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn frameworks_are_counted_as_their_controllers_count() {
+        let group = |group: Value| json!({"workerGroupSpecs": [group]});
+        let leader = json!({"size": 3, "leaderTemplate": {}});
+        let roles = json!({"Launcher": {}, "Worker": {}});
+        let cases: [(&str, Value, &[i64]); 15] = [
+            ("ReplicaSet", json!({"replicas": 2}), &[2]),
+            ("LeaderWorkerSet", json!({"replicas": 2, "leaderWorkerTemplate": leader}), &[2, 4]),
+            ("LeaderWorkerSet", json!({"replicas": 2, "leaderWorkerTemplate": {"size": 3}}), &[6]),
+            ("LeaderWorkerSet", json!({"leaderWorkerTemplate": {"leaderTemplate": {}}}), &[1, 0]),
+            ("MPIJob", json!({"mpiReplicaSpecs": roles}), &[1, 0]),
+            (
+                "TFJob",
+                json!({"tfReplicaSpecs": {"Chief": {}, "PS": {"replicas": 2}, "Worker": {"replicas": 4}}}),
+                &[1, 2, 4],
+            ),
+            ("XGBoostJob", json!({"xgbReplicaSpecs": {"Master": {}, "Worker": {"replicas": 2}}}), &[1, 2]),
+            ("PaddleJob", json!({"paddleReplicaSpecs": {"Worker": {"replicas": 2}}}), &[2]),
+            ("JAXJob", json!({"jaxReplicaSpecs": {"Worker": {}}}), &[1]),
+            ("RayCluster", group(json!({})), &[1, 0]),
+            ("RayCluster", group(json!({"replicas": 2, "numOfHosts": 4})), &[1, 8]),
+            ("RayCluster", group(json!({"replicas": 9, "maxReplicas": 3})), &[1, 3]),
+            ("RayCluster", group(json!({"minReplicas": 2, "numOfHosts": 2})), &[1, 4]),
+            ("RayCluster", group(json!({"replicas": 2, "suspend": true})), &[1, 0]),
+            ("RayJob", json!({"rayClusterSpec": {}, "submitterPodTemplate": {}}), &[1, 1]),
+        ];
+        let volcano = Kinds::default().find("batch.volcano.sh/v1alpha1", "Job").cloned().unwrap();
+        let volcano = (&volcano, json!({"tasks": [{"replicas": 2}, {}]}), &[2, 0][..]);
+        for (kind, spec, expected) in
+            cases.map(|(name, spec, counts)| (kind(name), spec, counts)).into_iter().chain([volcano])
+        {
+            let sets = kind.infer_pod_sets(&json!({"spec": spec})).unwrap();
+            assert_eq!(sets.iter().map(PodSet::count).collect::<Vec<_>>(), expected, "{} {spec}", kind.kind);
         }
     }
 
@@ -314,6 +327,18 @@ mod tests {
             ("PyTorchJob", json!({"conditions": [7, {"type": 1}]}), None),
             ("PyTorchJob", json!("odd"), None),
             ("RayCluster", json!({"state": "failed"}), None),
+            ("RayJob", json!({"jobDeploymentStatus": "Running", "jobStatus": "FAILED"}), None),
+            (
+                "RayJob",
+                json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}),
+                Some(Verdict::Succeeded),
+            ),
+            (
+                "RayJob",
+                json!({"jobDeploymentStatus": "Complete", "jobStatus": "STOPPED"}),
+                Some(Verdict::Stopped("Complete: STOPPED".into())),
+            ),
+            ("RayJob", json!({"jobDeploymentStatus": "Failed"}), Some(Verdict::Failed("Failed".into()))),
             ("Pod", json!({"phase": "Succeeded"}), Some(Verdict::Succeeded)),
             ("Pod", json!({"phase": "Failed"}), None),
         ];
