@@ -6,9 +6,15 @@ use oarlock_testbed::{ControlPlane, Integration, Kueue, SimulatedNode};
 use oarlock_xtask::stack::{Replica, Stack};
 
 /// The third-party kinds that stand-in CRDs serve, as group, version, kind and plural.
-const STAND_INS: [[&str; 4]; 6] = [
+const STAND_INS: [[&str; 4]; 12] = [
     ["jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"],
     ["kubeflow.org", "v1", "PyTorchJob", "pytorchjobs"],
+    ["kubeflow.org", "v1", "TFJob", "tfjobs"],
+    ["kubeflow.org", "v1", "XGBoostJob", "xgboostjobs"],
+    ["kubeflow.org", "v1", "PaddleJob", "paddlejobs"],
+    ["kubeflow.org", "v1", "JAXJob", "jaxjobs"],
+    ["kubeflow.org", "v2beta1", "MPIJob", "mpijobs"],
+    ["batch.volcano.sh", "v1alpha1", "Job", "jobs"],
     ["ray.io", "v1", "RayCluster", "rayclusters"],
     ["ray.io", "v1", "RayJob", "rayjobs"],
     ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
@@ -51,12 +57,17 @@ impl Cluster {
 
     /// Serves the third-party kinds. Nothing acts on their objects, so a test plays their controllers.
     pub async fn with_stand_ins(self) -> Self {
+        self.serve_stand_ins().await;
+        self.stack.plane.restart_controller_manager().unwrap();
+        self
+    }
+
+    /// The same, for a caller that restarts the controller manager itself.
+    pub async fn serve_stand_ins(&self) {
         let plane = &self.stack.plane;
         let crds =
             STAND_INS.map(|[group, version, kind, plural]| plane.stand_in_crd(group, version, kind, plural));
         futures::future::try_join_all(crds).await.unwrap();
-        plane.restart_controller_manager().unwrap();
-        self
     }
 
     /// Starts a Kueue that leaves the Workloads of wrappers to us.

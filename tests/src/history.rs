@@ -46,6 +46,25 @@ impl Version {
         condition(&self.object, type_)["message"].as_str().unwrap_or_default()
     }
 
+    /// A field of the status, such as `attempts/0/reason`, or null.
+    pub fn status(&self, path: &str) -> &Value {
+        self.object.pointer(&format!("/status/{path}")).unwrap_or(&Value::Null)
+    }
+
+    /// A wrapper's phase and what it has used up, such as `Resetting, 1 retries, 0 disruptions`.
+    pub fn standing(&self) -> String {
+        let (phase, retries) = (self.status("phase").as_str().unwrap(), self.status("resettingCount"));
+        let disruptions = self.status("disruptionCount").as_i64().unwrap_or(0);
+        format!("{phase}, {retries} retries, {disruptions} disruptions")
+    }
+
+    /// The count of each of a wrapper's pod sets.
+    pub fn pod_counts(&self) -> Vec<i64> {
+        let entries = self.status("componentStatus").as_array().unwrap().iter();
+        let sets = entries.flat_map(|entry| entry["podSets"].as_array().into_iter().flatten());
+        sets.map(|set| set["replicas"].as_i64().unwrap()).collect()
+    }
+
     /// The status of each component's `ResourcesDeployed` condition.
     pub fn deployed(&self) -> Vec<&str> {
         let entries = self.object["status"]["componentStatus"].as_array().unwrap().iter();

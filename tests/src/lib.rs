@@ -8,6 +8,7 @@
 mod cluster;
 mod history;
 pub mod manifest;
+mod pods;
 mod team;
 
 pub use cluster::Cluster;

@@ -131,3 +131,37 @@ pub fn pytorch_job(name: &str) -> Value {
 pub fn solo(name: &str) -> Value {
     wrapper(name, [pod(name)])
 }
+
+/// A part of a job that has a pod template and so many replicas.
+pub fn replicas(count: u32) -> Value {
+    json!({"replicas": count, "template": pod_template()})
+}
+
+/// A RayCluster of a head and these worker groups.
+pub fn ray_cluster(name: &str, groups: impl IntoIterator<Item = Value>) -> Value {
+    let spec =
+        json!({"headGroupSpec": {"template": pod_template()}, "workerGroupSpecs": Value::from_iter(groups)});
+    object("ray.io/v1", "RayCluster", name, spec)
+}
+
+/// A LeaderWorkerSet of two groups, each a leader and two workers.
+pub fn leader_worker_set(name: &str) -> Value {
+    let group = json!({"size": 3, "leaderTemplate": pod_template(), "workerTemplate": pod_template()});
+    object(
+        "leaderworkerset.x-k8s.io/v1",
+        "LeaderWorkerSet",
+        name,
+        json!({"replicas": 2, "leaderWorkerTemplate": group}),
+    )
+}
+
+/// An MPIJob of a launcher and three workers.
+pub fn mpi_job(name: &str) -> Value {
+    let roles = json!({"Launcher": {"template": pod_template()}, "Worker": replicas(3)});
+    object("kubeflow.org/v2beta1", "MPIJob", name, json!({"mpiReplicaSpecs": roles}))
+}
+
+/// A status in which one condition is True.
+pub fn verdict(type_: &str) -> Value {
+    json!({"conditions": [{"type": type_, "status": "True", "reason": "Because"}]})
+}

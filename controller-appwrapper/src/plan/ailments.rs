@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use oarlock_api::workload::{
-    Evidence,
-    condition::{PODS_READY, UNHEALTHY},
-};
+use oarlock_api::workload::condition::{PODS_READY, UNHEALTHY};
 
 use super::{
     Planner, after,
@@ -60,7 +57,7 @@ impl Planner<'_> {
         let stranded = census.working.iter().find(|member| member.is_stranded && !member.has_left)?;
         // A node that has only just joined may not be in the cache.
         self.plan.needs_live |= !self.is(UNHEALTHY);
-        let pod = Evidence { reason: "NodeLost".into(), ..stranded.evidence(None) };
+        let pod = stranded.lost_with_node();
         Some(Ailment {
             ending: Ending::new(DISRUPTED, "", Blame::Disruption).shown_by(Some(pod), "was lost"),
             is_acute: true,

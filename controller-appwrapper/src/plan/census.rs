@@ -67,6 +67,11 @@ impl Member<'_> {
         let shown = trouble.map(|trouble| trouble.evidence.clone()).unwrap_or_default();
         Evidence { name: self.key.name().to_owned(), node: self.pod.node.to_string(), ..shown }
     }
+
+    /// The evidence for one that is stranded.
+    pub fn lost_with_node(&self) -> Evidence {
+        Evidence { reason: "NodeLost".into(), ..self.evidence(None) }
+    }
 }
 
 impl<'a> Census<'a> {

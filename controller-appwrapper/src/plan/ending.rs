@@ -41,6 +41,8 @@ pub enum Blame {
     Fault,
     /// Is not retried.
     Terminal,
+    /// Someone ended it on purpose, so it is not retried even after a disruption.
+    Stop,
     /// Is retried under a limit of its own.
     Disruption,
 }
@@ -74,7 +76,7 @@ impl Planner<'_> {
         let (count, limit) = match ending.blame {
             Blame::Disruption => (&mut status.disruption_count, settings.disruption_limit),
             Blame::Fault => (&mut status.resetting_count, settings.retry_limit),
-            Blame::Terminal => (&mut status.resetting_count, i64::MIN),
+            Blame::Terminal | Blame::Stop => (&mut status.resetting_count, i64::MIN),
         };
         let retry = *count < limit;
         if retry {
@@ -105,7 +107,9 @@ impl Planner<'_> {
         let excuse = self.plan.status.last_disruption.clone().filter(|disruption| {
             let failed_before =
                 failed_at.is_some_and(|time| after(time, ONE_DISRUPTION) < disruption.time.timestamp());
-            !failed_before && began.timestamp() < after(disruption.time, AFTERMATH)
+            ending.blame != Blame::Stop
+                && !failed_before
+                && began.timestamp() < after(disruption.time, AFTERMATH)
         });
         match excuse {
             Some(disruption) => {

@@ -121,11 +121,12 @@ impl Planner<'_> {
             let is_bare_pod = is_pod(&entry.api_version, &entry.kind);
             let member = || census.working.iter().find(|member| member.key.name() == entry.name);
             match is_bare_pod.then(member) {
-                Some(Some(member)) if was_disrupted(member.pod) || (member.is_stranded && !is_there) => {
+                Some(Some(member)) if was_disrupted(member.pod) => {
                     let mark =
                         member.pod.troubles.iter().find(|trouble| trouble.kind == TroubleKind::Disrupted);
                     lost = lost.or(Some(member.evidence(mark)));
                 }
+                Some(Some(member)) if member.is_stranded => lost = lost.or(Some(member.lost_with_node())),
                 _ if is_there => {}
                 Some(member) if member.is_none_or(|member| !member.has_left) => {
                     lost = lost.or(Some(Evidence { name: entry.name.clone(), ..Default::default() }));
@@ -168,7 +169,7 @@ impl Planner<'_> {
                 troubles = census.troubles(|_, trouble| matches!(trouble.kind, TroubleKind::Restarted(_)));
             }
             let ending = self.blamed("FailedComponent", &message, &troubles, "failed");
-            Some(if verb == "failed" { ending } else { Ending { blame: Blame::Terminal, ..ending } })
+            Some(if verb == "failed" { ending } else { Ending { blame: Blame::Stop, ..ending } })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use kube::api::PostParams;
 use oarlock_api::workload::{FINALIZER, label};
-use oarlock_tests::{Team, assert_mentions, manifest::*};
+use oarlock_tests::{Cluster, Team, assert_mentions, manifest::*};
 use oarlock_xtask::stack::wrappers;
 use serde_json::{Value, json};
 
@@ -70,6 +70,8 @@ async fn a_wrapper_is_labelled_with_its_author_who_must_be_able_to_create_each_k
         assert_eq!(made["metadata"]["labels"], json!({label::USER: expected, label::USER_ID: "id_7"}));
         assert_eq!(made["metadata"]["finalizers"], json!([FINALIZER]));
     }
+    let made = create_as(&team, ["ann", &long, "makers"], claimed()).await.unwrap();
+    assert_eq!(made["metadata"]["labels"][label::USER_ID], long[..63]);
     assert_eq!(
         blamed(create_as(&team, ["ann", "", "wrappers"], claimed()).await),
         ["spec.components[0].template"]
@@ -89,7 +91,7 @@ async fn each_mistake_in_a_new_wrapper_is_refused_with_its_path() {
     let huge = job_set("it")
         .with("/spec/replicatedJobs/0/replicas", 65536)
         .with("/spec/replicatedJobs/0/template/spec/parallelism", 65536);
-    let custom = object("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "it", json!({"size": 1}));
+    let custom = object("scheduling.x-k8s.io/v1alpha1", "PodGroup", "it", json!({"size": 1}));
     let cases = [
         (second(solo("inner")), "spec.components[1].template"),
         (other("v1", "Namespace"), "spec.components[1].template"),
@@ -204,4 +206,16 @@ async fn the_same_file_can_be_applied_twice() {
             assert_eq!(stored["metadata"][field], running.object["metadata"][field], "{args:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn wrappers_submitted_all_at_once_just_after_start_up_are_all_admitted() {
+    let team = Team::on(&Cluster::running("").await).await;
+    let submissions = (0..24).map(async |index| {
+        let kinds =
+            [pod("it"), service("it"), job("it", 1, pod_template()), deployment("it", 1, pod_template())];
+        team.create(&queued(kinds).with("/metadata/name", format!("it-{index}"))).await
+    });
+    futures::future::join_all(submissions).await;
+    assert_eq!(team.cluster.replicas[0].probe("/healthz").await.unwrap(), "ok");
 }

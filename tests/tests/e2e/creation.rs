@@ -69,6 +69,8 @@ async fn pod_set_infos_are_merged_and_all_else_passes_through_whole() {
         .label(label::WRAPPER, "torch")
         .label(label::WRAPPER_UID, running.object["metadata"]["uid"].as_str().unwrap())
         .label(label::COMPONENT, "0")
+        .label(label::ATTEMPT, "1")
+        .with("/spec/containers/0/env", json!([{"name": "APPWRAPPER_ATTEMPT", "value": "1"}]))
         .annotation("note", "3")
         .with("/spec/nodeSelector/zone", "a")
         .with("/spec/tolerations", json!([own, added]))
@@ -110,7 +112,8 @@ async fn gpu_pods_avoid_marked_nodes_in_every_affinity_term() {
         let terms: Value = terms.iter().map(|term| json!({"matchExpressions": term})).collect();
         json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
     };
-    let zoned = gpu_pod("zoned").with("/spec/affinity", required(&[json!([zone("a")]), json!([zone("b")])]));
+    let elsewhere = json!({"key": "kubernetes.io/hostname", "operator": "NotIn", "values": ["bad"]});
+    let zoned = gpu_pod("zoned").with("/spec/affinity", required(&[json!([zone("a")]), json!([elsewhere])]));
     let pods = [zoned, gpu_pod("plain"), pod("cpu")].map(|pod| pod.script("hold", "pending"));
     team.create(&wrapper("gang", pods.clone())).await;
     team.phase("gang", "Running").await;
@@ -122,7 +125,7 @@ async fn gpu_pods_avoid_marked_nodes_in_every_affinity_term() {
             .with("/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", preferred.clone())
     };
     let expected = [
-        both(&[json!([zone("a"), healthy]), json!([zone("b"), healthy])]),
+        both(&[json!([zone("a"), healthy]), json!([elsewhere, healthy])]),
         both(&[json!([healthy])]),
         Value::Null,
     ];

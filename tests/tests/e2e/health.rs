@@ -4,11 +4,7 @@ use std::time::Instant;
 
 use futures::future::join_all;
 use oarlock_tests::{Team, assert_mentions, manifest::*};
-use serde_json::{Value, json};
-
-fn verdict(type_: &str) -> Value {
-    json!({"conditions": [{"type": type_, "status": "True", "reason": "Because"}]})
-}
+use serde_json::json;
 
 #[tokio::test]
 async fn a_component_deleted_from_outside_fails_the_wrapper_with_no_retry() {
@@ -139,7 +135,7 @@ async fn a_no_execute_mark_resets_only_users_of_the_resource_and_is_not_counted(
     let ended = team.ended(&running).await;
     assert_eq!(ended.object["status"]["phase"], "Resetting");
     assert_eq!(ended.says("Unhealthy"), "True AutopilotNoExecute");
-    assert_eq!(ended.object["status"]["resettingCount"].as_i64().unwrap_or(0), 0);
+    assert_eq!(ended.standing(), "Resetting, 0 retries, 1 disruptions");
 
     team.exit("cpu", 0).await;
     team.phase("cpu", "Succeeded").await;

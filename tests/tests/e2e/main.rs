@@ -3,11 +3,15 @@
 
 mod admission;
 mod creation;
+mod disruptions;
+mod evidence;
 mod faults;
+mod frameworks;
 mod health;
 mod kueue;
 mod lifecycle;
 mod operations;
 mod outages;
 mod resilience;
+mod retries;
 mod upstream;

@@ -152,3 +152,54 @@ async fn a_gang_costs_eight_calls_until_running_and_none_while_quiet() {
     ];
     assert_eq!(spent, budget.map(|(call, times)| vec![call; times]).concat());
 }
+
+#[tokio::test]
+async fn metrics_count_resets_by_reason_and_time_phases_and_recoveries() {
+    let team = Team::shared().await;
+    let (plane, namespace) = (&team.cluster.stack.plane, &team.namespace);
+    let binding = format!("--clusterrole=oarlock-metrics-reader --serviceaccount={namespace}:default");
+    kubectl(plane, &format!("create serviceaccount default -n {namespace}")).await;
+    kubectl(plane, &format!("create clusterrolebinding {namespace} {binding}")).await;
+    let token = kubectl(plane, &format!("create token default -n {namespace}")).await;
+    let sample = async |series: &str| {
+        let text =
+            eventually("metrics", || scrape(team.cluster.replicas[1].metrics_port, Some(&token))).await;
+        let text = text.unwrap();
+        text.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap_or(0.0_f64)
+    };
+    let times = [
+        "appwrapper_phase_duration_seconds_sum{phase=\"Resetting\"}",
+        "appwrapper_recovery_duration_seconds_sum",
+    ];
+    let before = [sample(times[0]).await, sample(times[1]).await];
+
+    let first = team.run(&solo("it").impatient(1).setting("retryPausePeriodDuration", "1s")).await;
+    team.exit("it", 1).await;
+    team.next_attempt(&first).await;
+    team.evict("it").await;
+    for (series, before) in times.into_iter().zip(before) {
+        eventually(series, || async { sample(series).await >= before + 1.0 }).await.unwrap();
+    }
+    for reason in ["FoundFailedPods", "Disrupted"] {
+        let series = format!("appwrapper_resets_total{{namespace=\"{namespace}\",reason=\"{reason}\"}}");
+        eventually(&series, || async { sample(&series).await == 1.0 }).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn kubectl_shows_ready_pods_and_retries() {
+    let team = Team::shared().await;
+    let row = async || {
+        let table = kubectl(&team.cluster.stack.plane, &format!("get aw -n {}", team.namespace)).await;
+        table.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    team.create(&wrapper("it", [pod("early"), pod("late").script("hold", "pending")]).impatient(1)).await;
+    team.reached("it", |wrapper| wrapper["status"]["readyPods"] == "1/2").await;
+    assert_mentions(&row().await, &["UNHEALTHY READY RETRIES AGE", "it Running True True False 1/2 0 "]);
+
+    team.exit("early", 1).await;
+    team.attempt_runs("it", 2).await;
+    team.node().start_pod(&team.namespace, "late").await.unwrap();
+    team.ready_after(0, "it").await;
+    assert_mentions(&row().await, &["it Running True True False 2/2 1 "]);
+}

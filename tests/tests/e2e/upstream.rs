@@ -61,7 +61,7 @@ fn expected_pod_sets(file: &str) -> Vec<(&'static str, i64)> {
         ],
         "upstream-wrapped-leader-worker-set" => vec![
             (".spec.leaderWorkerTemplate.leaderTemplate", 2),
-            (".spec.leaderWorkerTemplate.workerTemplate", 3),
+            (".spec.leaderWorkerTemplate.workerTemplate", 4),
         ],
         _ => panic!("no expectation for {file}"),
     }
@@ -71,12 +71,6 @@ fn expected_pod_sets(file: &str) -> Vec<(&'static str, i64)> {
 #[ignore = "needs UPSTREAM_DATA"]
 async fn every_manifest_is_admitted_and_runs_with_the_right_pod_sets() {
     let cluster = Cluster::installed().await.with_stand_ins().await.start("").await;
-    // Like the Go operator's, the shipped role does not cover this kind.
-    let role = read(&cluster, &root().join("deploy/examples/added-kind-role.yaml")).await;
-    let role = role
-        .with("/rules/0/apiGroups/0", "leaderworkerset.x-k8s.io")
-        .with("/rules/0/resources/0", "leaderworkersets");
-    cluster.stack.plane.apply(&role.to_string()).await.unwrap();
     for (file, path) in files("") {
         let manifest = read(&cluster, &path).await;
         let team = match manifest["metadata"]["namespace"].as_str() {

@@ -21,6 +21,7 @@ const QUEUE: &str = "queue";
 
 async fn start(integration: Integration, kueue_config: &str, our_config: &str) -> (Arc<Cluster>, Kueue) {
     let cluster = Cluster::installed().await;
+    cluster.serve_stand_ins().await;
     let kueue = Kueue::builder()
         .integration(integration)
         .extra_config(kueue_config)

@@ -70,8 +70,9 @@ async fn a_preempted_gang_hands_its_quota_on_once_its_pods_are_gone_and_runs_aga
 
         tenant.ready_after(0, "high").await;
         tenant.node().finish_pod(&tenant.namespace, "high", 0, "Completed").await.unwrap();
-        assert!(
-            tenant.ready_after(admitted.revision, "low").await.object["status"]["resettingCount"].is_null()
+        assert_eq!(
+            tenant.ready_after(admitted.revision, "low").await.standing(),
+            "Running, 0 retries, 0 disruptions"
         );
         tenant.assert_quota_covered().await;
     }
@@ -246,4 +247,51 @@ async fn applying_the_file_again_does_not_cost_a_running_gang_its_flavor() {
         })
         .await;
     assert!(!tenant.wrappers.phases("gang").contains(&"Suspending".to_owned()));
+}
+
+#[tokio::test]
+async fn kinds_that_kueue_cannot_count_get_their_true_quota_and_never_start_on_less() {
+    let declared = json!([
+        {"path": "template.spec.leaderWorkerTemplate.leaderTemplate", "replicas": 2},
+        {"path": "template.spec.leaderWorkerTemplate.workerTemplate", "replicas": 3},
+    ]);
+    let cases = [
+        (wrapper("it", [ray_cluster("it", [replicas(2).with("/numOfHosts", 2)])]), [1, 4]),
+        (wrapper("it", [leader_worker_set("it")]), [2, 4]),
+        (wrapper("it", [leader_worker_set("it")]).with("/spec/components/0/podSets", declared), [2, 4]),
+        (wrapper("it", [mpi_job("it")]), [1, 3]),
+    ];
+    let counts = |sets: &Value| {
+        Value::from_iter(sets.as_array().into_iter().flatten().map(|set| set["count"].clone()))
+    };
+    for integration in integrations() {
+        let runs = cases.iter().map(async |(gang, expected)| {
+            let pods = expected.iter().sum::<u32>();
+            let tenant = Tenant::shared(integration, pods - 1).await;
+            tenant.submit(gang.clone()).await;
+            let is_refused = |workload: &Version| {
+                counts(&workload.object["spec"]["podSets"]) == json!(expected)
+                    && workload.says("QuotaReserved").starts_with("False")
+            };
+            let refused = eventually("a full Workload to wait", || async {
+                let seen = tenant.workloads.matching(|_| true);
+                let told = |v: &Version| {
+                    format!("{} {}", counts(&v.object["spec"]["podSets"]), v.says("QuotaReserved"))
+                };
+                seen.iter()
+                    .find(|v| is_refused(v))
+                    .cloned()
+                    .ok_or_else(|| Value::from_iter(seen.iter().map(told)))
+            });
+            let refused = refused.await.unwrap_or_else(|error| panic!("{error}: {integration:?}, {gang}"));
+
+            tenant.set_quota(&[("plain", pods)], json!({})).await;
+            let admitted = tenant.workload_after(refused.revision, &refused.object, "Admitted", "True").await;
+            assert_eq!(counts(admitted.status("admission/podSetAssignments")), json!(expected));
+            tenant.phase("it", "Running").await;
+            let started = tenant.reached("it", |wrapper| wrapper["spec"]["suspend"] != true).await;
+            assert!(started.revision > admitted.revision, "{integration:?}, {gang}");
+        });
+        futures::future::join_all(runs).await;
+    }
 }
