@@ -16,8 +16,8 @@ struct Cli {
     flags: Flags,
 }
 
-// A thread for each core of a large node would only cost memory.
-#[tokio::main(worker_threads = 2)]
+// One thread answers more requests than an API server can send, with no wake-ups between threads.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let cli = Cli::parse();
     let (mut manager, config) = oarlock_setup::start(NAME, cli.flags).await?;

@@ -222,7 +222,9 @@ async fn review(rules: &impl Admit, body: &[u8]) -> serde_json::Result<Vec<u8>> 
         kind: &'a str,
         response: Verdict<'a>,
     }
-    let Question { request } = serde_json::from_slice(body)?;
+    // Checking the text once is cheaper than checking each string in it.
+    let Question { request } =
+        serde_json::from_str(std::str::from_utf8(body).map_err(serde::de::Error::custom)?)?;
     let answer = rules.admit(&request).await.unwrap_or_else(|error| {
         let problems =
             vec![Problem::new("spec", format!("cannot be read: {}", cut(&error.to_string(), 200)))];

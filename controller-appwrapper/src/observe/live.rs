@@ -8,7 +8,7 @@ use kube::{Api, api::ListParams, core::ApiResource};
 use oarlock_api::{
     names::{is_addressable, is_label_value},
     problem::cut,
-    workload::{ComponentStatus, Evidence, Phase, condition, label},
+    workload::{ComponentStatus, Evidence, Phase, condition},
 };
 use oarlock_controller_runtime::{Key, Raw, status_code};
 
@@ -16,7 +16,6 @@ use super::{
     Observer, Snapshot, is_pod,
     object::{LONGEST_DETAIL, Life, Object},
     pod::{Pod, PodPhase, Trouble, TroubleKind},
-    pod_resource,
 };
 use crate::wrapper::{Wrapper, may_exist};
 
@@ -83,10 +82,7 @@ impl Observer {
         if !is_label_value(name) {
             return Ok(Vec::new());
         }
-        let listed = self
-            .objects(&pod_resource())
-            .list(&wrapper.metadata.namespace, &format!("{}={name}", label::WRAPPER))
-            .await?;
+        let listed = self.pod_lists.labelled(&wrapper.metadata.namespace, name).await?;
         listed.iter().map(|raw| self.pod(raw)).collect()
     }
 

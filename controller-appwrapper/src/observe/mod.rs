@@ -5,6 +5,7 @@ mod live;
 mod nodes;
 pub mod object;
 pub mod pod;
+mod pod_lists;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ use self::{
     nodes::Nodes,
     object::{Life, Object},
     pod::{Pod, PodPhase},
+    pod_lists::PodLists,
 };
 use crate::wrapper::{Wrapper, may_exist, started_by_go};
 
@@ -51,6 +53,7 @@ pub struct Observer {
     components: OnDemand<Object>,
     nodes: Nodes,
     departures: Departures,
+    pod_lists: PodLists,
     client: Client,
     fence: Fence,
     config: Arc<AppWrapperConfig>,
@@ -90,6 +93,7 @@ impl Observer {
         Self {
             pods_by_wrapper: pods.index(|key, pod| [key.sibling(&pod.object.wrapper)]),
             nodes: Nodes::start(manager, config, &pods, queue),
+            pod_lists: PodLists::new(Objects::new(manager.client(), pod_resource())),
             discovery: Discovery::new(manager.client()),
             client: manager.client(),
             fence: manager.fence(),
