@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use oarlock_api::{
     StringMap,
     config::AppWrapperConfig,
+    kueue::key::ADMISSION_GATED_BY,
     workload::{self, API_VERSION, FINALIZER, KIND, Status, condition::DELETING_RESOURCES},
 };
 use oarlock_controller_runtime::{
@@ -103,6 +104,10 @@ impl Pass<'_> {
             // A further attempt has begun, and its status write has queued the wrapper again.
             [] | [Step::Create] => {}
             [Step::AddFinalizer] => self.set_finalizer(true).await?,
+            [Step::LiftGate] => {
+                let others = self.wrapper.gates_beside_ours.as_ref().filter(|others| !others.is_empty());
+                self.patch_metadata(json!({"annotations": {ADMISSION_GATED_BY: others}})).await?;
+            }
             [Step::DeleteWrapper] => {
                 self.confirm().await?;
                 let (uid, cache) = (&self.wrapper.metadata.uid, &self.of.observer.wrappers);
@@ -181,13 +186,22 @@ impl Pass<'_> {
         let others =
             metadata.finalizers.iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(FINALIZER)).collect();
-        let patch =
-            json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
-        on_wrapper(cache.write(self.of.wrappers.merge(self.key, &patch)).await)?;
+        self.patch_metadata(json!({"finalizers": finalizers})).await?;
         if metadata.is_deleting() && finalizers.is_empty() {
             cache.forget(self.key, &metadata.uid);
         }
         Ok(())
+    }
+
+    async fn patch_metadata(&self, mut metadata: serde_json::Value) -> Result<Raw, Stop> {
+        metadata["resourceVersion"] = json!(self.wrapper.metadata.resource_version);
+        on_wrapper(
+            self.of
+                .observer
+                .wrappers
+                .write(self.of.wrappers.merge(self.key, &json!({"metadata": metadata})))
+                .await,
+        )
     }
 
     async fn take(&self, step: &Step) -> kube::Result<()> {
@@ -195,7 +209,11 @@ impl Pass<'_> {
         let (index, object) = match step {
             Step::Force(key, pod) => return observer.delete(&pod_resource(), key, pod, Some(0)).await,
             Step::Relabel(index, object) | Step::Delete(index, object) => (*index, object),
-            Step::AddFinalizer | Step::RemoveFinalizer | Step::DeleteWrapper | Step::Create => return Ok(()),
+            Step::AddFinalizer
+            | Step::RemoveFinalizer
+            | Step::DeleteWrapper
+            | Step::LiftGate
+            | Step::Create => return Ok(()),
         };
         let Some(entry) = self.wrapper.status.component_status.get(index) else { return Ok(()) };
         let Some(served) = observer.discovery.resolve(&entry.api_version, &entry.kind).await? else {

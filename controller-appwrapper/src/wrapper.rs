@@ -2,6 +2,7 @@
 
 use oarlock_api::{
     config::AppWrapperConfig,
+    kueue,
     problem::Problem,
     workload::{
         AppWrapper, ComponentStatus, Metadata, Settings, Spec, Status, condition, kinds::Kinds, label,
@@ -29,6 +30,8 @@ pub struct Wrapper {
     pub status: Status,
     pub settings: Settings,
     pub kinds: Kinds,
+    /// Set while the webhook's admission gate is on it: the other gates, as their annotation lists them.
+    pub gates_beside_ours: Option<String>,
     /// Settings that were stored while no webhook checked them, and are at their defaults.
     pub malformed_settings: Vec<Problem>,
 }
@@ -36,6 +39,9 @@ pub struct Wrapper {
 impl Wrapper {
     pub fn new(AppWrapper { metadata, mut spec, mut status }: AppWrapper, config: &AppWrapperConfig) -> Self {
         let (settings, findings) = Settings::resolve(&metadata.annotations, &config.fault_tolerance);
+        let (ours, others): (Vec<_>, Vec<_>) =
+            kueue::gates(&metadata).into_iter().partition(|gate| *gate == kueue::POD_SETS_GATE);
+        let gates_beside_ours = (!ours.is_empty()).then(|| others.join(","));
         // Decoding leaves each list room to grow, which adds up over thousands of wrappers.
         spec.components.shrink_to_fit();
         status.conditions.0.shrink_to_fit();
@@ -56,6 +62,7 @@ impl Wrapper {
             status,
             settings,
             kinds: config.kinds.clone(),
+            gates_beside_ours,
             malformed_settings: findings.problems,
         }
     }

@@ -105,7 +105,8 @@ pub fn check_labels(new: &Metadata, change: Option<Change<'_>>) -> Vec<Problem> 
     problems
 }
 
-fn gates(wrapper: &Metadata) -> Vec<&str> {
+/// Who must let a wrapper through before Kueue considers it.
+pub fn gates(wrapper: &Metadata) -> Vec<&str> {
     let listed = wrapper.annotation(ADMISSION_GATED_BY).filter(|list| !list.is_empty());
     listed.into_iter().flat_map(|list| list.split(',')).map(str::trim).collect()
 }

@@ -7,7 +7,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 pub use self::{
-    labels::{Change, check_labels, max_execution_seconds, prebuilt_workload, queue_name},
+    labels::{Change, check_labels, gates, max_execution_seconds, prebuilt_workload, queue_name},
     setup::{Configuration, Mode, Served, Setup, Unclaimed},
 };
 use crate::{problem::cut, workload};
@@ -20,6 +20,9 @@ pub const VERSION: &str = "v1beta2";
 pub const FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 /// The `spec.managedBy` of a job that is sent to another cluster, and that check's controller name.
 pub const MULTI_KUEUE: &str = "kueue.x-k8s.io/multikueue";
+/// Under Kueue's built-in integration, keeps a Workload from being admitted until the wrapper's status
+/// has our pod sets. Before that Kueue counts by itself, and may admit on a count that it has since corrected.
+pub const POD_SETS_GATE: &str = "workload.codeflare.dev/pod-sets";
 /// The LocalQueue that a job joins if it names none.
 pub const DEFAULT_QUEUE: &str = "default";
 

@@ -58,6 +58,8 @@ pub enum Step {
     RemoveFinalizer,
     /// The wrapper has finished and outlived its time to live.
     DeleteWrapper,
+    /// The status has the pod sets, so Kueue may consider the wrapper.
+    LiftGate,
     /// Create the components, and plan again with the results.
     Create,
     /// Give a component its labels back, so that the watch sees it.
@@ -97,7 +99,14 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn run(&mut self) {
         let Wrapper { metadata, spec, .. } = self.wrapper;
-        if !is_managed_by_us(spec.managed_by.as_deref()) {
+        let is_ours = is_managed_by_us(spec.managed_by.as_deref());
+        if self.wrapper.gates_beside_ours.is_some()
+            && (!is_ours || self.wrapper.status.phase.is_some())
+            && !metadata.is_deleting()
+        {
+            return self.plan.steps.push(Step::LiftGate);
+        }
+        if !is_ours {
             return self.plan.steps.extend(metadata.has_our_finalizer().then_some(Step::RemoveFinalizer));
         }
         if metadata.is_deleting() {

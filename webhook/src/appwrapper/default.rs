@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oarlock_api::{
-    kueue::{MULTI_KUEUE, queue_name},
+    kueue::{MULTI_KUEUE, Mode, POD_SETS_GATE, gates, key::ADMISSION_GATED_BY, queue_name},
     names::to_label_value,
     workload::{FINALIZER, is_managed_by_us, label},
 };
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{Admission, SpecHead, quota_unknown};
 use crate::{
     access::within_time,
-    review::{Addition, Admit, Answer, Request},
+    review::{Addition, Admit, Answer, Object, Request},
 };
 
 pub struct Defaulter(pub Arc<Admission>);
@@ -23,6 +23,18 @@ pub struct Defaulter(pub Arc<Admission>);
 struct User {
     username: String,
     uid: String,
+}
+
+impl Defaulter {
+    /// Whether a wrapper has a kind whose pods Kueue's own integration may count otherwise than we do.
+    fn is_miscounted(&self, wrapper: &Object<'_>) -> bool {
+        let spec = wrapper.spec::<Value>().unwrap_or_default();
+        spec["components"].as_array().into_iter().flatten().any(|component| {
+            let [api_version, kind] =
+                ["apiVersion", "kind"].map(|field| component["template"][field].as_str().unwrap_or_default());
+            self.0.config.kinds.find(api_version, kind).is_some_and(|kind| kind.has_pods() && !kind.exact)
+        })
+    }
 }
 
 impl Admit for Defaulter {
@@ -60,6 +72,22 @@ impl Admit for Defaulter {
         if object.has_spec() && is_ours && queue.is_some_and(|queue| standing.is_multi_kueue(queue)) {
             add("/spec/managedBy".into(), MULTI_KUEUE.into());
             is_ours = false;
+        }
+        if is_ours
+            && standing.setup.mode == Mode::BuiltIn
+            && standing.needs_quota(metadata, queue.is_some())
+            && self.is_miscounted(object)
+        {
+            let mut gates = gates(metadata);
+            gates.retain(|gate| *gate != POD_SETS_GATE);
+            let gates = [gates, vec![POD_SETS_GATE]].concat().join(",");
+            match metadata.annotations.is_empty() {
+                true => add("/metadata/annotations".into(), json!({ADMISSION_GATED_BY: gates})),
+                false => add(
+                    format!("/metadata/annotations/{}", ADMISSION_GATED_BY.replace('/', "~1")),
+                    gates.into(),
+                ),
+            }
         }
         // Here it costs nothing; from the controller, one write for each wrapper.
         if is_ours && !metadata.has_our_finalizer() {

@@ -8,7 +8,7 @@ use oarlock_api::{
     config::Config,
     kueue::{self, DEFAULT_QUEUE, MULTI_KUEUE, Mode, Setup, condition, key, prebuilt_workload, queue_name},
     problem::Problem,
-    workload::{AppWrapper, Metadata, PodSet},
+    workload::{AppWrapper, Metadata},
 };
 use oarlock_controller_runtime::{
     Cache, Key, Manager, Objects, Raw, Watch,
@@ -145,27 +145,24 @@ impl Standing<'_> {
         Some(Problem::label(key::QUEUE, warning))
     }
 
-    /// Whether a wrapper's Workload holds quota right now. Never answered from a cache.
-    ///
-    /// Until the status has our pod sets, Kueue's built-in integration counts by itself, and for some
-    /// kinds too few. It corrects the Workload once they are there, and must not start it before.
+    /// Whether a wrapper's Workload holds quota for all its pods right now. Never answered from a cache.
     pub async fn is_admitted(&self, wrapper: &AppWrapper) -> kube::Result<bool> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Workload {
             metadata: Metadata,
-            spec: Spec,
             status: Status,
         }
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Status {
             conditions: Conditions,
+            admission: Admission,
         }
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
-        struct Spec {
-            pod_sets: Vec<Counted>,
+        struct Admission {
+            pod_set_assignments: Vec<Counted>,
         }
         #[derive(Deserialize)]
         struct Counted {
@@ -174,9 +171,15 @@ impl Standing<'_> {
         let (ours, wrapper) =
             (wrapper.pod_sets(&self.setup.kinds).unwrap_or_default().concat(), &wrapper.metadata);
         let holds_quota = |raw: &Raw| {
-            let Workload { metadata, spec, status: Status { conditions } } = raw.decode().unwrap_or_default();
+            let Workload { metadata, status: Status { conditions, admission } } =
+                raw.decode().unwrap_or_default();
             metadata.controller().is_some_and(|owner| owner.uid == wrapper.uid)
-                && spec.pod_sets.iter().map(|set| set.count.unwrap_or(1)).eq(ours.iter().map(PodSet::count))
+                && admission.pod_set_assignments.len() == ours.len()
+                && admission
+                    .pod_set_assignments
+                    .iter()
+                    .zip(&ours)
+                    .all(|(held, set)| held.count.is_none_or(|count| count >= set.count()))
                 && conditions.is_true(condition::ADMITTED)
                 && !conditions.is_true(condition::EVICTED)
                 && !conditions.is_true(condition::FINISHED)

@@ -308,7 +308,7 @@ impl Model {
             Step::DeleteWrapper => {
                 self.edit(|wrapper| wrapper.metadata.deletion_timestamp = Some(String::new()))
             }
-            Step::Create | Step::Relabel(..) => {}
+            Step::Create | Step::LiftGate | Step::Relabel(..) => {}
         }
         Some(())
     }
