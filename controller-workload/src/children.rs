@@ -81,8 +81,15 @@ impl ChildAdmitter {
             return Ok(());
         };
         let cluster_queue = parent.status.admission.as_ref().map_or("", |admission| &admission.cluster_queue);
+        let mut outcome = Ok(());
         for child in others.iter().filter(|child| is_open(parent) && is_waiting(child)) {
-            if !fits(&used, child, parent) || !self.descends(&child.metadata, wrapper).await? {
+            if !fits(&used, child, parent) {
+                continue;
+            }
+            // One that cannot be traced holds up no other, and is tried again: no event says that a right was granted.
+            let traced = self.descends(&child.metadata, wrapper).await;
+            if !matches!(traced, Ok(true)) {
+                outcome = outcome.and(traced.map(drop));
                 continue;
             }
             let current = self.observer.workloads.get(&child.key()).await?;
@@ -105,7 +112,7 @@ impl ChildAdmitter {
                 );
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Whether a chain of controllers, each checked by UID, leads to one of the wrapper's components.
@@ -138,7 +145,7 @@ impl ChildAdmitter {
                         "Forbidden",
                         &message,
                     );
-                    break;
+                    return Err(error);
                 }
                 found => found?,
             };
@@ -156,12 +163,18 @@ impl ChildAdmitter {
     }
 }
 
-/// The wrapper and its Workload, while the one uses the other's quota.
+/// The wrapper and its Workload, while the one uses quota that the other holds in its own right.
 fn host(snapshot: &Snapshot) -> Option<(&AppWrapper, &Workload)> {
     let wrapper = snapshot.wrapper.as_deref().filter(|wrapper| is_active(wrapper))?;
     let is_own =
         |workload: &Workload| workload.wrapper().is_some_and(|owner| owner.uid == wrapper.metadata.uid);
-    Some((wrapper, snapshot.workloads.iter().find(|workload| is_own(workload) && workload.holds_quota())?))
+    Some((
+        wrapper,
+        snapshot
+            .workloads
+            .iter()
+            .find(|workload| is_own(workload) && workload.holds_quota() && !is_lodger(workload))?,
+    ))
 }
 
 /// Whether a parent takes new children.

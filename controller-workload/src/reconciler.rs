@@ -113,9 +113,10 @@ impl Writer<'_> {
                 owners.retain(|other| other["uid"] != owner["uid"]);
                 let labels = json!({key::JOB_UID: owner["uid"]});
                 owners.push(owner);
-                self.patch(&workload, json!({"metadata": {"ownerReferences": owners, "labels": labels}}))
-                    .await
-                    .map(|_| None)
+                let mut finalizers = workload.metadata.finalizers.clone();
+                finalizers.extend((!workload.has_finalizer()).then(|| kueue::FINALIZER.to_owned()));
+                let metadata = json!({"ownerReferences": owners, "labels": labels, "finalizers": finalizers});
+                self.patch(&workload, json!({"metadata": metadata})).await.map(|_| None)
             }
             (Step::Delete(workload), _) => {
                 self.remove_finalizer(&workload).await?;

@@ -183,7 +183,10 @@ impl Setup {
     /// where it cannot follow the owners up to the wrapper.
     pub fn may_queue_again(&self, api_version: &str, kind: &str) -> bool {
         let is_unlisted = !self.frameworks.is_empty() && !self.queues(workload::API_VERSION, workload::KIND);
-        is_unlisted || !(self.queues(api_version, kind) || self.kinds.find(api_version, kind).is_some())
+        // Kueue follows owners through the kinds that it has integrations for, enabled or not.
+        let is_followed =
+            Kinds::default().find(api_version, kind).is_some() && group_of(api_version) != "batch.volcano.sh";
+        is_unlisted || !(is_followed || self.queues(api_version, kind))
     }
 }
 

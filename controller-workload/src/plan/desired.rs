@@ -191,7 +191,13 @@ fn topology_request(template: &StringMap, pod_set: &StringMap) -> Result<Option<
         set(mode, json!(level));
         set("podSetGroupName", json!(annotation("group-name")));
     } else if let Some(text) = annotation("unconstrained-topology") {
-        set("unconstrained", parsed("unconstrained-topology", &text.to_lowercase(), Value::is_boolean)?);
+        // Kueue reads it with Go's ParseBool.
+        let word = match text.to_lowercase().as_str() {
+            "1" | "t" | "true" => "true",
+            "0" | "f" | "false" => "false",
+            _ => text,
+        };
+        set("unconstrained", parsed("unconstrained-topology", word, Value::is_boolean)?);
     }
     if let Some(text) = annotation("slice-required-topology-constraints") {
         let one_to_three =

@@ -91,10 +91,11 @@ pub fn decide(snapshot: &Snapshot, setup: &Setup, covered: bool, catalog: &impl 
     }
     let wrapper = wrapper.filter(|wrapper| !wrapper.metadata.is_deleting())?;
     let planner = Planner { wrapper, setup, catalog };
-    if !(covered && (queue_name(&wrapper.metadata).is_some() || setup.manages_unlabelled)) {
-        // One that has left the queues keeps its Workload for as long as it runs on that one's quota.
+    let wants_queue = queue_name(&wrapper.metadata).is_some() || setup.manages_unlabelled;
+    if !(covered && wants_queue) {
+        // A Workload that exists is still followed, and goes only with the queue's name, once it is unused.
         let first = own.first()?;
-        if wrapper.spec.suspend && !is_active(wrapper) && !first.is(FINISHED) {
+        if !wants_queue && wrapper.spec.suspend && !is_active(wrapper) && !first.is(FINISHED) {
             return Some(Step::Delete(Arc::clone(first)));
         }
     }
@@ -105,7 +106,12 @@ pub fn decide(snapshot: &Snapshot, setup: &Setup, covered: bool, catalog: &impl 
     }
     let pod_sets = match desired::pod_sets(wrapper, &setup.kinds) {
         Ok(pod_sets) => pod_sets,
-        Err(why) => return Some(cannot_queue(why)),
+        Err(why) => {
+            return match own.iter().find(|workload| workload.holds_quota()) {
+                Some(workload) => planner.follow(workload),
+                None => planner.once_stopped(&why.clone(), || Some(cannot_queue(why))),
+            };
+        }
     };
     match prebuilt_workload(&wrapper.metadata) {
         Some(name) => planner.with_prebuilt(name, snapshot.prebuilt.as_ref(), &own, &pod_sets),
@@ -158,17 +164,11 @@ impl<C: Catalog> Planner<'_, C> {
                 })
             });
         };
-        if let Some(step) = discard_others(own, workload) {
+        if let Some(step) = discard_others(own, &workload.metadata.name) {
             return Some(step);
         }
         // One that the Go operator wrote may leave out a sidecar. It is put right while it holds no quota.
-        let counts_all = workload
-            .spec
-            .pod_sets
-            .iter()
-            .zip(&shapes)
-            .all(|(held, ours)| covers(&held.per_pod, &ours.per_pod) && held.extras >= ours.extras);
-        if !counts_all && !workload.is(QUOTA_RESERVED) && !workload.is(FINISHED) {
+        if !counts_all(workload, &shapes) && !workload.is(QUOTA_RESERVED) && !workload.is(FINISHED) {
             return Some(rewrite(workload, &pod_sets));
         }
         self.follow(workload).or_else(|| self.sync(workload))
@@ -181,7 +181,11 @@ impl<C: Catalog> Planner<'_, C> {
         own: &[&Arc<Workload>],
         pod_sets: &[Value],
     ) -> Option<Step> {
-        let metadata = &self.wrapper.metadata;
+        let (metadata, is_idle) =
+            (&self.wrapper.metadata, self.wrapper.spec.suspend && !is_active(self.wrapper));
+        if let Some(step) = discard_others(own, name).filter(|_| is_idle) {
+            return Some(step);
+        }
         let Some(workload) =
             found.filter(|found| found.metadata.controller().is_none_or(|owner| owner.uid == metadata.uid))
         else {
@@ -192,11 +196,11 @@ impl<C: Catalog> Planner<'_, C> {
             return Some(Step::Adopt(workload.clone(), metadata.controller_reference()));
         }
         let shapes: Vec<_> = pod_sets.iter().cloned().map(Shape::from).collect();
-        if !matches(workload, &shapes) {
+        if !matches(workload, &shapes) || (is_idle && !counts_all(workload, &shapes)) {
             let why = "The prebuilt Workload does not match the AppWrapper";
             return self.once_stopped(why, || wind_up(workload, "OutOfSync", why));
         }
-        discard_others(own, workload).filter(|_| !is_active(self.wrapper)).or_else(|| self.follow(workload))
+        self.follow(workload)
     }
 
     /// Makes the wrapper do what Kueue has decided, and tells Kueue how it is doing.
@@ -222,7 +226,8 @@ impl<C: Catalog> Planner<'_, C> {
         // Applying the user's file again takes the infos away, and the next attempt would lack them.
         let lacks_infos = spec.components.iter().all(|component| component.pod_set_infos.is_empty());
         match (workload.is(ADMITTED), spec.suspend) {
-            (true, suspend) if suspend || lacks_infos => Some(self.start(workload)),
+            (true, true) => Some(self.start(workload)),
+            (true, false) if lacks_infos => self.pods_ready(workload).or_else(|| Some(self.start(workload))),
             (false, false) => Some(Step::Stop("Its Workload is not admitted".into())),
             _ => self.pods_ready(workload),
         }
@@ -327,6 +332,16 @@ fn matches(workload: &Workload, shapes: &[Shape]) -> bool {
     workload.spec.pod_sets.len() == shapes.len() && workload.spec.pod_sets.iter().zip(shapes).all(same)
 }
 
+/// Whether sidecars, pod-level resources, runtime classes and claims are all there too.
+fn counts_all(workload: &Workload, shapes: &[Shape]) -> bool {
+    workload
+        .spec
+        .pod_sets
+        .iter()
+        .zip(shapes)
+        .all(|(held, ours)| covers(&held.per_pod, &ours.per_pod) && held.extras >= ours.extras)
+}
+
 fn covers<T: PartialEq>(held: &[T], wanted: &[T]) -> bool {
     wanted.iter().all(|amount| held.contains(amount))
 }
@@ -335,10 +350,9 @@ fn rewrite(workload: &Arc<Workload>, pod_sets: &[Value]) -> Step {
     Step::Update(workload.clone(), json!({"spec": {"podSets": pod_sets}}))
 }
 
-fn discard_others(own: &[&Arc<Workload>], kept: &Workload) -> Option<Step> {
+fn discard_others(own: &[&Arc<Workload>], kept: &str) -> Option<Step> {
     let is_other = |workload: &&&Arc<Workload>| {
-        workload.metadata.uid != kept.metadata.uid
-            && (workload.has_finalizer() || !workload.metadata.is_deleting())
+        workload.metadata.name != kept && (workload.has_finalizer() || !workload.metadata.is_deleting())
     };
     own.iter().find(is_other).map(|other| Step::Delete(Arc::clone(other)))
 }

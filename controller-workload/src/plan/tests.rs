@@ -77,7 +77,8 @@ fn created(wrapper: AppWrapper) -> Value {
 fn step(of_wrapper: Edits, of_workload: Option<Edits>) -> Option<Step> {
     let admission =
         json!({"clusterQueue": "cq", "podSetAssignments": [{"name": "gang-v2-0", "flavors": {"cpu": "a"}}]});
-    let plain = edited(created(wrapper(&[])), &[("/status/admission", admission)]);
+    let plain =
+        edited(created(wrapper(&[])), &[("/status/admission", admission), ("/metadata/name", json!("w"))]);
     let workload =
         of_workload.map(|edits| Arc::new(serde_json::from_value::<Workload>(edited(plain, edits)).unwrap()));
     let workloads = workload.iter().filter(|workload| workload.wrapper().is_some()).cloned().collect();
@@ -117,6 +118,11 @@ fn the_step_for_each_state() {
     let bigger = ("/spec/podSets/0/count", json!(2));
     let phase = |phase: &str| ("/status/phase", json!(phase));
     let sidecar_dropped = ("/spec/components/0/template/spec/resources", json!({"requests": {"cpu": 4}}));
+    let undercounted = sidecar_dropped.clone();
+    let odd_topology = (
+        "/spec/components/0/template/metadata/annotations",
+        json!({"kueue.x-k8s.io/podset-unconstrained-topology": "maybe"}),
+    );
     let ownerless = ("/metadata/ownerReferences", json!([]));
 
     let cases: Vec<(Vec<_>, Option<Vec<_>>, &str)> = vec![
@@ -186,7 +192,15 @@ fn the_step_for_each_state() {
         (vec![(&*queue, json!(""))], Some(vec![]), "Delete"),
         (vec![(&*priority, json!("high"))], Some(vec![]), r#"{"spec":{"priority":100"#),
         (vec![(&*priority, json!("high"))], Some(vec![conditions("QuotaReserved")]), "nothing"),
+        (vec![odd_topology.clone(), unsuspended.clone()], None, "Stop"),
+        (
+            [&running[..], &[odd_topology]].concat(),
+            Some(vec![conditions("QuotaReserved Admitted Evicted")]),
+            "Stop",
+        ),
         (vec![(&*prebuilt, json!("w"))], None, "CannotQueue"),
+        (vec![(&*prebuilt, json!("other"))], Some(vec![]), "Delete"),
+        (vec![(&*prebuilt, json!("w")), undercounted], Some(vec![admitted.clone()]), "OutOfSync"),
         (vec![(&*prebuilt, json!("w"))], Some(vec![ownerless]), "Adopt"),
         (
             vec![(&*prebuilt, json!("w"))],
@@ -295,7 +309,7 @@ fn an_admission_becomes_pod_set_infos() {
     let Some(Step::Start(infos, _)) = with_update(update) else { panic!("not started") };
     let expected = json!([[{
         "labels": {"kueue.x-k8s.io/podset": "gang-v2-0", "kueue.x-k8s.io/local-queue-name": "q", "kueue.x-k8s.io/cluster-queue-name": "cq"},
-        "annotations": {"kueue.x-k8s.io/workload": kueue::workload_name("gang.v2", "u"), "kueue.x-k8s.io/podset-unconstrained-topology": "true"},
+        "annotations": {"kueue.x-k8s.io/workload": "w", "kueue.x-k8s.io/podset-unconstrained-topology": "true"},
         "nodeSelector": {"pool": "a", "zone": "z"},
         "schedulingGates": [{"name": "kueue.x-k8s.io/topology"}],
         "tolerations": [{"key": "gpu", "value": "yes"}, tolerations[1]],

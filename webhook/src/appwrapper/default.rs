@@ -66,7 +66,7 @@ impl Admit for Defaulter {
 
         let (queue, mut is_ours) =
             (queue_name(metadata).or(default_queue), is_managed_by_us(spec.managed_by.as_deref()));
-        if object.has_spec() && !spec.suspend && standing.needs_quota(metadata, queue.is_some()) {
+        if object.has_spec() && !spec.suspend && standing.needs_quota(queue.is_some()) {
             add("/spec/suspend".into(), true.into());
         }
         if object.has_spec() && is_ours && queue.is_some_and(|queue| standing.is_multi_kueue(queue)) {
@@ -75,7 +75,7 @@ impl Admit for Defaulter {
         }
         if is_ours
             && standing.setup.mode == Mode::BuiltIn
-            && standing.needs_quota(metadata, queue.is_some())
+            && standing.needs_quota(queue.is_some())
             && self.is_miscounted(object)
         {
             let mut gates = gates(metadata);

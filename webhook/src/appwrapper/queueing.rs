@@ -101,17 +101,12 @@ impl Standing<'_> {
         let configured = Some(self.of.default_queue_name.as_str()).filter(|name| !name.is_empty());
         let local = self.queues.and_then(|queues| queues.local.get(&Key::new(self.namespace, DEFAULT_QUEUE)));
         let by_convention = local.filter(|_| !self.has_queued_owner(wrapper)).map(|_| DEFAULT_QUEUE);
-        configured.or(by_convention).filter(|_| self.covered)
+        configured.or(by_convention).filter(|_| self.covered && !self.is_left_to_its_owner(wrapper))
     }
 
     /// Whether a wrapper may run only with quota, given that it does or does not name a queue.
-    pub fn needs_quota(&self, wrapper: &Metadata, names_queue: bool) -> bool {
-        match self.setup.mode {
-            Mode::NoKueue => false,
-            // Kueue gives this one no Workload, and stops it with its owner.
-            Mode::BuiltIn if self.has_queued_owner(wrapper) => false,
-            _ => names_queue || (self.setup.manages_unlabelled && self.covered),
-        }
+    pub fn needs_quota(&self, names_queue: bool) -> bool {
+        self.setup.mode != Mode::NoKueue && (names_queue || (self.setup.manages_unlabelled && self.covered))
     }
 
     /// Whether the jobs of a LocalQueue run on other clusters.
@@ -129,14 +124,17 @@ impl Standing<'_> {
     pub fn warning(&self, wrapper: &Metadata) -> Option<Problem> {
         let named = queue_name(wrapper).is_some();
         let warning = match &self.setup.mode {
-            _ if !named && self.needs_quota(wrapper, false) => {
+            _ if !named && self.needs_quota(false) => {
                 "is unset, so this AppWrapper waits until it is set: manageJobsWithoutQueueName is on"
                     .to_owned()
             }
             _ if !named => return None,
             Mode::NoKueue => "Kueue is not installed, so this AppWrapper runs without quota".to_owned(),
             Mode::Unclaimed(_) => format!("this AppWrapper may wait for ever, since {}", self.setup.mode),
-            _ if !self.covered && self.needs_quota(wrapper, true) => {
+            Mode::BuiltIn if self.is_left_to_its_owner(wrapper) => {
+                "this AppWrapper waits for ever: Kueue's built-in integration gives no Workload to one that a queued job owns. Remove the label".to_owned()
+            }
+            _ if !self.covered => {
                 "this AppWrapper waits until Kueue's managedJobsNamespaceSelector takes in its namespace"
                     .to_owned()
             }
@@ -201,6 +199,10 @@ impl Standing<'_> {
             .await?
             .iter()
             .any(holds_quota))
+    }
+
+    fn is_left_to_its_owner(&self, wrapper: &Metadata) -> bool {
+        self.setup.mode == Mode::BuiltIn && self.has_queued_owner(wrapper)
     }
 
     fn has_queued_owner(&self, wrapper: &Metadata) -> bool {

@@ -37,7 +37,7 @@ impl Admission {
             Ok(standing) => standing,
             Err(why) => return Ok(quota_unknown(answer, why)),
         };
-        let needs_quota = standing.needs_quota(metadata, queue_name(metadata).is_some());
+        let needs_quota = standing.needs_quota(queue_name(metadata).is_some());
         match request.options.as_ref().map(|options| options.field_validation.as_str()) {
             // Kueue's own integration cannot read such a template, so the wrapper would never be queued.
             _ if needs_quota && standing.setup.mode == Mode::BuiltIn => {
@@ -110,7 +110,7 @@ impl Admission {
                 answer.findings.warnings.extend(standing.warning(is));
             }
             let [needed, needs] =
-                [was, is].map(|metadata| standing.needs_quota(metadata, queue_name(metadata).is_some()));
+                [was, is].map(|metadata| standing.needs_quota(queue_name(metadata).is_some()));
             if needs
                 && !is_suspended
                 && (was_suspended || !needed)

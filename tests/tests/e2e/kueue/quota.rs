@@ -211,6 +211,11 @@ async fn a_gang_waits_for_its_priority_class_or_its_prebuilt_workload_to_exist()
         "prebuilt"
     );
     assert_eq!(tenant.list(KUEUE, "Workload").await.len(), 2);
+    tenant.delete(&mine).await;
+    assert!(
+        tenant.workloads.first("mine", |version| version.removed).await.revision
+            > tenant.removal_of("prebuilt").await
+    );
 }
 
 #[tokio::test]
