@@ -129,8 +129,10 @@ impl Pass<'_> {
         let (observer, wrapper) = (&self.of.observer, self.wrapper.clone());
         let mut plan = decide(&wrapper, &observer.cached(&wrapper).await, created, Timestamp::now());
         if plan.needs_live {
-            plan = decide(&wrapper, &observer.live(&wrapper).await?, created, Timestamp::now());
-            if !plan.needs_live {
+            let live = observer.live(&wrapper).await?;
+            plan = decide(&wrapper, &live, created, Timestamp::now());
+            // No watch tells of a component that has lost its label.
+            if !plan.needs_live || live.components.iter().flatten().any(|object| object.wrapper.is_empty()) {
                 debug!(wrapper = %self.key, "the caches are behind");
                 let recheck = Timestamp::now().checked_add(RECHECK).ok();
                 plan.wake_at = plan.wake_at.into_iter().chain(recheck).min();

@@ -52,6 +52,9 @@ impl Observer {
             && !wrapper.spec.suspend
             && !wrapper.metadata.is_deleting()
         {
+            let unready = snapshot.pods.iter().filter(|(_, pod)| pod.is_unready && !pod.node.is_empty());
+            snapshot.unreachable_nodes =
+                self.nodes.unreachable(unready.map(|(_, pod)| &*pod.node).collect()).await?;
             self.explain_a_pending_pod(&mut snapshot.pods).await;
         }
         Ok(snapshot)

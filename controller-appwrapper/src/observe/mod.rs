@@ -40,6 +40,8 @@ pub struct Snapshot {
     pub must_leave: Vec<Key>,
     /// The nodes of its pods that do not exist.
     pub lost_nodes: Vec<Box<str>>,
+    /// Those that exist and have stopped answering. Only a live snapshot has them.
+    pub unreachable_nodes: Vec<Box<str>>,
     /// Since when this process has been leading and watching without a gap.
     pub sighted_since: Timestamp,
 }
@@ -168,6 +170,7 @@ impl Observer {
                 .collect(),
             must_leave: must_leave.map(|(key, _)| key.clone()).collect(),
             lost_nodes: self.nodes.missing(pods.iter().map(|(_, pod)| &**pod)),
+            unreachable_nodes: Vec::new(),
             departed,
             sighted_since: Timestamp::now()
                 .checked_sub(sighted_for[0].min(sighted_for[1]))

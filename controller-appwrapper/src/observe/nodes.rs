@@ -1,7 +1,8 @@
 //! Which nodes exist, and the resources that Autopilot has marked NoExecute on each.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Node;
 use oarlock_api::{
     config::{AppWrapperConfig, Effect},
@@ -11,6 +12,8 @@ use oarlock_controller_runtime::{Cache, Key, Manager, Objects, Queue, Watch};
 use serde::Deserialize;
 
 use super::pod::Pod;
+
+const MOST_ASKED: usize = 64;
 
 /// A heartbeat changes nothing that is kept, so it wakes nobody.
 pub struct Nodes {
@@ -64,6 +67,18 @@ impl Nodes {
         names.sort_unstable();
         names.dedup();
         names.into_iter().filter(|name| self.marked.get(&Key::new("", name)).is_none()).cloned().collect()
+    }
+
+    /// Those of the first few of `names` that have stopped answering. Only a live read shows that.
+    pub async fn unreachable(&self, names: BTreeSet<&str>) -> kube::Result<Vec<Box<str>>> {
+        let states = try_join_all(names.into_iter().take(MOST_ASKED).map(async |name| {
+            let node = self.objects.get(&Key::new("", name)).await?.and_then(|raw| raw.decode::<Node>().ok());
+            let mut conditions = node.and_then(|node| node.status?.conditions).into_iter().flatten();
+            Ok::<_, kube::Error>(
+                conditions.any(|held| held.type_ == "Ready" && held.status == "Unknown").then(|| name.into()),
+            )
+        }));
+        Ok(states.await?.into_iter().flatten().collect())
     }
 
     /// Those of `names` that the API server does not have either.

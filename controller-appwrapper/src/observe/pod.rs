@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::object::{Document, LONGEST_DETAIL, Life, Object};
 
 /// The reasons with which a kubelet, or the node controller, ends a pod that did nothing wrong.
-const DISRUPTIONS: [&str; 6] =
-    ["Evicted", "Preempting", "NodeLost", "NodeShutdown", "Shutdown", "Terminated"];
+/// `Evicted` alone is not one: a pod that broke its own limit has no DisruptionTarget condition.
+const DISRUPTIONS: [&str; 5] = ["Preempting", "NodeLost", "NodeShutdown", "Shutdown", "Terminated"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
@@ -24,6 +24,8 @@ pub struct Pod {
     pub phase: PodPhase,
     pub node: Box<str>,
     pub created: Option<Time>,
+    /// It runs and is not ready, as every pod is whose node has stopped answering.
+    pub is_unready: bool,
     /// The resources with an Autopilot rule that it uses.
     pub watched_resources: Box<[String]>,
     /// Empty for a pod with which all is well. Of each kind, the earliest comes first.
@@ -161,6 +163,7 @@ impl Pod {
             watched_resources: config.autopilot.resource_taints.keys().filter(uses).cloned().collect(),
             object: Arc::new(object),
             troubles: troubles.into(),
+            is_unready: phase == PodPhase::Running && status.condition("Ready", "False").is_some(),
             node: spec.node_name,
             phase,
             created,
@@ -178,6 +181,10 @@ impl Pod {
                 .collect(),
             ..self.clone()
         }
+    }
+
+    pub fn was_disrupted(&self) -> bool {
+        self.troubles.iter().any(|trouble| trouble.kind == TroubleKind::Disrupted)
     }
 
     /// Whether it may still hold its node's resources.

@@ -96,7 +96,7 @@ impl<'a> Census<'a> {
         for member in snapshot.pods.iter().map(member) {
             census.active.extend(member.pod.is_active().then_some(member));
             let tally = &mut tallies[member.component.unwrap_or(entries.len())];
-            tally.unfinished |= member.pod.phase != PodPhase::Succeeded;
+            tally.unfinished |= member.pod.phase != PodPhase::Succeeded && !member.pod.was_disrupted();
             // How a deleted pod ends says nothing of its work, so it counts as it was when it was deleted.
             if member.has_left || !is_working(&member) {
                 continue;

@@ -11,12 +11,12 @@ use oarlock_api::{
 };
 use oarlock_controller_runtime::EventType;
 
-use super::{Planner, after, census::Census};
+use super::{
+    Planner, after,
+    census::{Census, Member},
+};
 use crate::{
-    observe::{
-        object::LONGEST_DETAIL,
-        pod::{Pod, TroubleKind},
-    },
+    observe::{object::LONGEST_DETAIL, pod::TroubleKind},
     wrapper::started_by_go,
 };
 
@@ -100,11 +100,18 @@ impl Planner<'_> {
     /// that lost a peer say nothing, so even a terminal one is then excused.
     pub(super) fn end_unless_disrupted(&mut self, ending: Ending, census: &Census) {
         let first_failure = census.troubles(|member, trouble| {
-            !member.has_left && trouble.kind == TroubleKind::Failed && !was_disrupted(member.pod)
+            !member.has_left && trouble.kind == TroubleKind::Failed && !member.pod.was_disrupted()
         });
         let failed_at = first_failure.first().and_then(|(_, trouble)| trouble.time);
         let began = if self.is(UNHEALTHY) { self.since(UNHEALTHY) } else { self.now.into() };
-        let excuse = self.plan.status.last_disruption.clone().filter(|disruption| {
+        // Its peers often notice that a node is gone before Kubernetes marks its pods.
+        let is_cut_off = |member: &&Member| {
+            member.is_stranded || self.snapshot.unreachable_nodes.contains(&member.pod.node)
+        };
+        let cut_off = census.working.iter().filter(|member| member.pod.is_active()).find(is_cut_off);
+        let cut_off =
+            cut_off.map(|member| Box::new(Disruption { time: began, pod: member.lost_with_node() }));
+        let excuse = cut_off.or_else(|| self.plan.status.last_disruption.clone()).filter(|disruption| {
             let failed_before =
                 failed_at.is_some_and(|time| after(time, ONE_DISRUPTION) < disruption.time.timestamp());
             ending.blame != Blame::Stop
@@ -159,8 +166,4 @@ impl Planner<'_> {
         status.attempts.drain(..status.attempts.len().saturating_sub(MOST_ATTEMPTS_KEPT));
         status.last_disruption = None;
     }
-}
-
-pub fn was_disrupted(pod: &Pod) -> bool {
-    pod.troubles.iter().any(|trouble| trouble.kind == TroubleKind::Disrupted)
 }

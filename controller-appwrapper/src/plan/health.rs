@@ -10,7 +10,7 @@ use super::{
     Planner, Step,
     ailments::Ailment,
     census::{Census, has_succeeded},
-    ending::{Blame, DISRUPTED, Ending, was_disrupted},
+    ending::{Blame, DISRUPTED, Ending},
     progress::INSUFFICIENT_PODS,
 };
 use crate::observe::{
@@ -80,22 +80,26 @@ impl Planner<'_> {
             });
         }
         self.clear(UNHEALTHY, "FoundNoFailedPods");
-        self.is_short_for_too_long(census).then(|| {
+        let pending = || {
+            census.working.iter().filter(|member| !member.has_left && member.pod.phase == PodPhase::Pending)
+        };
+        let message = if self.is_short_for_too_long(census) {
             let Census { expected, ready, present, .. } = *census;
-            let message = format!(
-                "{ready} of {expected} pods are running or have succeeded; {} pending",
-                present - ready
-            );
-            let pending = census
-                .working
-                .iter()
-                .filter(|member| !member.has_left && member.pod.phase == PodPhase::Pending);
-            let clearest = pending.min_by_key(|member| member.pod.troubles.is_empty());
-            Ending::new(INSUFFICIENT_PODS, message, Blame::Fault).shown_by(
-                clearest.map(|member| member.evidence(member.pod.troubles.first())),
-                "never started",
-            )
-        })
+            format!("{ready} of {expected} pods are running or have succeeded; {} pending", present - ready)
+        } else {
+            // Where pods run in turn, earlier successes fill the count, and would hide one that never starts.
+            let oldest =
+                pending().filter_map(|member| member.pod.created).min().filter(|_| census.has_turnover)?;
+            self.grace_is_over(oldest, self.wrapper.settings.warmup_grace)
+                .then(|| "the next pod is still pending".to_owned())?
+        };
+        let blocked =
+            census.troubles(|member, trouble| !member.has_left && trouble.kind == TroubleKind::Blocked);
+        let silent = pending().next().filter(|_| blocked.is_empty()).map(|member| member.evidence(None));
+        Some(
+            self.blamed(INSUFFICIENT_PODS, &message, &blocked, "never started")
+                .shown_by(silent, "never started"),
+        )
     }
 
     /// Stores each component's success, which then outlives the component.
@@ -121,7 +125,7 @@ impl Planner<'_> {
             let is_bare_pod = is_pod(&entry.api_version, &entry.kind);
             let member = || census.working.iter().find(|member| member.key.name() == entry.name);
             match is_bare_pod.then(member) {
-                Some(Some(member)) if was_disrupted(member.pod) => {
+                Some(Some(member)) if member.pod.was_disrupted() => {
                     let mark =
                         member.pod.troubles.iter().find(|trouble| trouble.kind == TroubleKind::Disrupted);
                     lost = lost.or(Some(member.evidence(mark)));

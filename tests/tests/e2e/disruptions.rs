@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use futures::future::join_all;
-use oarlock_tests::{Cluster, Team, Version, assert_mentions, manifest::*};
+use oarlock_tests::{Cluster, Team, Version, assert_mentions, condition, manifest::*};
 use oarlock_xtask::Binary;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ async fn run_apart(team: &Team, component: Value) -> (Version, String) {
 
 #[tokio::test]
 async fn eviction_and_preemption_use_no_retry_even_at_the_limit() {
-    let causes = ["EvictionByEvictionAPI", "PreemptionByScheduler", "Evicted"];
+    let causes = ["EvictionByEvictionAPI", "PreemptionByScheduler", "TerminationByKubelet"];
     let cases = causes.into_iter().flat_map(|cause| bare_and_in_a_job(&pod_template()).map(|it| (cause, it)));
     join_all(cases.map(async |(cause, component)| {
         let team = Team::shared().await;
@@ -41,9 +41,7 @@ async fn eviction_and_preemption_use_no_retry_even_at_the_limit() {
         let name = team.running_pod("it").await;
         match cause {
             "EvictionByEvictionAPI" => team.evict(&name).await,
-            "Evicted" => {
-                drop(team.patch_status(&pod(&name), json!({"phase": "Failed", "reason": cause})).await)
-            }
+            "TerminationByKubelet" => evict_by_kubelet(&team, &name).await,
             _ => team.disrupt(&name, cause).await,
         }
         let ended = team.ended(&running).await;
@@ -154,4 +152,60 @@ async fn a_bare_pod_that_went_while_the_controller_was_down_counts_as_disrupted(
     team.gone(&pod("it")).await;
     let _successor = start(Binary::AppWrapper).await;
     assert_eq!(team.ended(&running).await.standing(), EXCUSED);
+}
+
+/// Under node pressure, the kubelet leaves the pod in the API as a failed one.
+async fn evict_by_kubelet(team: &Team, name: &str) {
+    let mark = json!({"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"});
+    team.patch_status(&pod(name), json!({"phase": "Failed", "reason": "Evicted", "conditions": [mark]}))
+        .await;
+}
+
+#[tokio::test]
+async fn an_evicted_pod_that_is_replaced_is_no_failure_but_one_that_broke_its_own_limit_is() {
+    let team = Team::shared().await;
+    let it = wrapper("it", [deployment("it", 1, pod_template())]).setting("retryLimit", "0");
+    team.run(&it).await;
+    evict_by_kubelet(&team, &team.running_pod("it").await).await;
+    let noted = team.reached("it", |wrapper| wrapper["status"]["lastDisruption"].is_object()).await;
+    let replaced = team.ready_after(noted.revision - 1, "it").await;
+    assert_eq!(condition(&replaced.object, "Unhealthy")["status"], "False");
+
+    team.run(&wrapper("greedy", [pod("greedy")]).impatient(0)).await;
+    team.patch_status(&pod("greedy"), json!({"phase": "Failed", "reason": "Evicted"})).await;
+    assert_eq!(
+        condition(&team.phase("greedy", "Failed").await.object, "Unhealthy")["reason"],
+        "FoundFailedPods"
+    );
+}
+
+#[tokio::test]
+async fn a_peer_that_fails_of_a_dead_node_uses_no_retry() {
+    let team = Team::shared().await;
+    let name = format!("{}-dead", team.namespace);
+    let silent = json!([{"type": "Ready", "status": "Unknown"}]);
+    let node = object("v1", "Node", &name, json!({})).with("/status/conditions", silent).to_string();
+    team.cluster
+        .stack
+        .plane
+        .kubectl_with_stdin(["create", "-f", "-"], &node)
+        .await
+        .unwrap()
+        .success()
+        .unwrap();
+    team.create(&wrapper("it", [pod("cut-off").with("/spec/nodeName", name), pod("peer")]).impatient(0))
+        .await;
+    team.phase("it", "Running").await;
+    team.patch_status(
+        &pod("cut-off"),
+        json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}),
+    )
+    .await;
+    team.ready_after(0, "it").await;
+    team.exit("peer", 1).await;
+    let status = team.phase("it", "Resetting").await.object["status"].take();
+    assert_eq!(
+        (&status["disruptionCount"], &status["attempts"][0]["pod"]["name"]),
+        (&json!(1), &json!("cut-off"))
+    );
 }

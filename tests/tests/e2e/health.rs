@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures::future::join_all;
-use oarlock_tests::{Team, assert_mentions, manifest::*};
+use oarlock_tests::{Team, assert_mentions, condition, manifest::*};
 use serde_json::json;
 
 #[tokio::test]
@@ -170,4 +170,28 @@ async fn absent_pods_get_the_admission_period_and_pending_ones_the_warmup_period
         assert_eq!(reset.says("Unhealthy"), "True InsufficientPodsReady");
     }))
     .await;
+}
+
+#[tokio::test]
+async fn a_job_whose_next_pod_never_starts_does_not_hold_quota_for_ever() {
+    let team = Team::shared().await;
+    let in_turn = job("it", 1, pod_template().script("hold", "pending")).with("/spec/completions", 2);
+    let it = wrapper("it", [in_turn]).impatient(0);
+    team.create(&it).await;
+    let first =
+        oarlock_testbed::eventually("a pod", || async { team.pods_of("it").await.pop() }).await.unwrap();
+    let first = first["metadata"]["name"].as_str().unwrap();
+    team.node().start_pod(&team.namespace, first).await.unwrap();
+    team.exit(first, 0).await;
+    oarlock_testbed::eventually("the next pod", || async { team.pods_of("it").await.len() == 2 })
+        .await
+        .unwrap();
+    team.try_patch(&it, serde_json::json!({}).setting("warmupGracePeriodDuration", "1s")).await.unwrap();
+    let failed = team.phase("it", "Failed").await.object;
+    assert!(
+        condition(&failed, "Unhealthy")["message"]
+            .as_str()
+            .unwrap()
+            .contains("the next pod is still pending")
+    );
 }

@@ -418,6 +418,14 @@ mod tests {
     }
 
     #[test]
+    fn a_bad_count_hides_no_mistake_in_its_template() {
+        let mut component = job("/template/spec/template/spec/containers/0/imag", json!("x"));
+        component["template"]["spec"]["parallelism"] = json!(-1);
+        let examination = examined("gang", json!([component]));
+        assert_eq!((examination.findings.problems.len(), examination.unknown_fields.len()), (1, 1));
+    }
+
+    #[test]
     fn unknown_pod_fields_are_listed_apart() {
         let examination =
             examined("gang", json!([job("/template/spec/template/spec/containers/0/comand", json!([]))]));

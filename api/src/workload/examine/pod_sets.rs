@@ -11,15 +11,14 @@ use crate::{
 impl Subject<'_> {
     pub(super) fn pod_sets(&mut self, declared: &[PodSet], known: Option<&Kind>) -> Vec<PodSet> {
         let exact = known.is_some_and(|kind| kind.exact);
-        let inferred = match known.map_or(Ok(Vec::new()), |kind| kind.infer_pod_sets(self.manifest)) {
-            Ok(inferred) => inferred,
-            Err(_) if !exact && !declared.is_empty() => Vec::new(),
-            Err(problem) => {
-                self.refuse(problem.field, problem.message);
-                // Stands in for the set that could not be counted, so that none is reported missing.
-                return vec![PodSet::default()];
-            }
-        };
+        let (mut inferred, miscounts) =
+            known.map(|kind| kind.infer_pod_sets(self.manifest)).unwrap_or_default();
+        let is_counted = miscounts.is_empty();
+        if exact || declared.is_empty() {
+            miscounts.into_iter().for_each(|problem| self.refuse(problem.field, problem.message));
+        } else if !is_counted {
+            inferred.clear();
+        }
         // Past the limit the wrapper is refused anyway, and need not cost more.
         if declared.len().max(inferred.len()) > MOST_POD_SETS {
             return if declared.len() > inferred.len() { declared.to_vec() } else { inferred };
@@ -38,7 +37,7 @@ impl Subject<'_> {
                 Ok(path) if is_template(path) => self.check_pod_template(path),
                 Ok(_) => self.refuse(field, format!("{} is not a pod template", Quoted(&set.path))),
             }
-            self.settle_count(index, set, ours.map(PodSet::count), exact);
+            self.settle_count(index, set, ours.filter(|_| is_counted).map(PodSet::count), exact);
         }
         for ours in inferred.into_iter().filter(|ours| declared.iter().all(|set| set.path != ours.path)) {
             if !declared.is_empty() {

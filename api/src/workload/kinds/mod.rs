@@ -159,19 +159,21 @@ impl Kind {
         Some(Duration::from_secs(seconds))
     }
 
-    /// The pod sets of a manifest. A problem's field starts at `template`.
-    pub fn infer_pod_sets(&self, manifest: &Value) -> Result<Vec<PodSet>, Problem> {
-        let mut sets = Vec::new();
+    /// The pod sets of a manifest, and what is wrong with its counts, each of which is then taken as 0.
+    /// A problem's field starts at `template`.
+    pub fn infer_pod_sets(&self, manifest: &Value) -> (Vec<PodSet>, Vec<Problem>) {
+        let (mut sets, mut problems) = (Vec::new(), Vec::new());
         for rule in self
             .pod_sets
             .iter()
             .filter(|rule| rule.unless.as_ref().and_then(|signal| signal.detail(manifest)).is_none())
         {
-            for base in rule.bases(manifest)? {
-                sets.push(rule.infer(&base, manifest)?);
+            for base in rule.bases(manifest).map_err(|problem| problems.push(problem)).unwrap_or_default() {
+                sets.push(rule.infer(&base, manifest, &mut problems));
             }
         }
-        Ok(sets)
+        problems.dedup();
+        (sets, problems)
     }
 }
 
@@ -188,18 +190,23 @@ impl PodSetRule {
         }
     }
 
-    fn infer(&self, base: &Path, manifest: &Value) -> Result<PodSet, Problem> {
-        let count = |count: &Count| Ok::<_, Problem>(count.evaluate(base, manifest)?.unwrap_or(1).max(0));
+    fn infer(&self, base: &Path, manifest: &Value, problems: &mut Vec<Problem>) -> PodSet {
+        let mut count = |count: &Count| {
+            count
+                .evaluate(base, manifest)
+                .map_err(|problem| problems.push(problem))
+                .map_or(0, |count| count.unwrap_or(1).max(0))
+        };
         let mut annotations = StringMap::new();
         if let Some(label) = &self.pod_index_label {
             annotations.insert(topology::POD_INDEX_LABEL.into(), label.clone());
         }
         if let Some(groups) = &self.sub_groups {
             annotations.insert(topology::SUB_GROUP_INDEX_LABEL.into(), groups.index_label.clone());
-            annotations.insert(topology::SUB_GROUP_COUNT.into(), count(&groups.count)?.to_string());
+            annotations.insert(topology::SUB_GROUP_COUNT.into(), count(&groups.count).to_string());
         }
-        let replicas = Some(self.count.as_ref().map_or(Ok(1), count)?);
-        Ok(PodSet { annotations, path: base.join(&self.template).to_pod_set(), replicas })
+        let replicas = Some(self.count.as_ref().map_or(1, count));
+        PodSet { annotations, path: base.join(&self.template).to_pod_set(), replicas }
     }
 }
 
@@ -257,7 +264,7 @@ mod tests {
             ),
         ];
         for (name, spec, expected) in cases {
-            let sets = kind(name).infer_pod_sets(&json!({"spec": spec})).unwrap();
+            let sets = kind(name).infer_pod_sets(&json!({"spec": spec})).0;
             let found: Vec<_> =
                 sets.iter().map(|set| (set.path.strip_prefix("template").unwrap(), set.count())).collect();
             assert_eq!(found, expected, "{name}");
@@ -295,15 +302,14 @@ mod tests {
         for (kind, spec, expected) in
             cases.map(|(name, spec, counts)| (kind(name), spec, counts)).into_iter().chain([volcano])
         {
-            let sets = kind.infer_pod_sets(&json!({"spec": spec})).unwrap();
+            let sets = kind.infer_pod_sets(&json!({"spec": spec})).0;
             assert_eq!(sets.iter().map(PodSet::count).collect::<Vec<_>>(), expected, "{} {spec}", kind.kind);
         }
     }
 
     #[test]
     fn a_job_set_is_ranked_by_job_and_pod() {
-        let sets =
-            kind("JobSet").infer_pod_sets(&json!({"spec": {"replicatedJobs": [{"replicas": 2}]}})).unwrap();
+        let sets = kind("JobSet").infer_pod_sets(&json!({"spec": {"replicatedJobs": [{"replicas": 2}]}})).0;
         let expected = json!({
             topology::POD_INDEX_LABEL: "batch.kubernetes.io/job-completion-index",
             topology::SUB_GROUP_INDEX_LABEL: "jobset.sigs.k8s.io/job-index",

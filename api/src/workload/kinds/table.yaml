@@ -26,6 +26,7 @@
 - apiVersion: apps/v1
   kind: StatefulSet
   resource: statefulsets
+  staged: true
   exact: true
   podSets: *replicas
   neverEnds: true
@@ -54,6 +55,7 @@
 - apiVersion: jobset.x-k8s.io/v1alpha2
   kind: JobSet
   resource: jobsets
+  staged: true
   exact: true
   longestName: 63
   podSets:
