@@ -55,7 +55,6 @@
 - apiVersion: jobset.x-k8s.io/v1alpha2
   kind: JobSet
   resource: jobsets
-  staged: true
   exact: true
   longestName: 63
   podSets:
