@@ -119,7 +119,11 @@ impl<'a> Rig<'a> {
                 fs::write(certificates.join(name), content)?;
             }
         }
-        Replica { process, health_port, metrics_port, admission_port: PEER_ADMISSION_PORT }.ready().await
+        let replica = Replica { process, health_port, metrics_port, admission_port: PEER_ADMISSION_PORT };
+        // Its readiness check starts its webhook server, even where that is turned off.
+        let probe = if with_webhooks { "/readyz" } else { "/healthz" };
+        replica.process.wait_until("the peer", || replica.probe(probe)).await?;
+        Ok(replica)
     }
 
     /// What the webhook's Secret holds.
