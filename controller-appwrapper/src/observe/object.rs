@@ -35,7 +35,7 @@ pub struct Object {
 pub enum Life {
     #[default]
     Alive,
-    /// Deleted, and within its grace period.
+    /// Deleted, and a forced deletion would hasten its end.
     Leaving,
     /// Deleted with no grace left: only a finalizer keeps it.
     Forced,
@@ -59,6 +59,7 @@ pub struct Metadata {
     owner_references: Vec<Owner>,
     deletion_timestamp: Option<String>,
     deletion_grace_period_seconds: i64,
+    finalizers: Vec<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -108,10 +109,31 @@ impl From<Metadata> for Object {
             controller_uid: controller.unwrap_or_default().uid.into(),
             life: match (metadata.deletion_timestamp, metadata.deletion_grace_period_seconds) {
                 (None, _) => Life::Alive,
-                (Some(_), 0) => Life::Forced,
+                // A forced deletion is two writes. An API server that dies between them leaves a pod
+                // with no grace and no finalizer, which stays until somebody deletes it again.
+                (Some(_), 0) if !metadata.finalizers.is_empty() => Life::Forced,
                 (Some(_), _) => Life::Leaving,
             },
             ..Self::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forced_deletion_counts_as_made_only_while_a_finalizer_explains_the_stay() {
+        let deleted = |grace: i64, finalizers: &[&str]| json!({"deletionTimestamp": "2026-01-01T00:00:00Z", "deletionGracePeriodSeconds": grace, "finalizers": finalizers});
+        for (metadata, life) in [
+            (json!({"finalizers": ["a"]}), Life::Alive),
+            (deleted(30, &[]), Life::Leaving),
+            (deleted(30, &["a"]), Life::Leaving),
+            (deleted(0, &["a"]), Life::Forced),
+            (deleted(0, &[]), Life::Leaving),
+        ] {
+            assert_eq!(Object::from(Metadata::deserialize(&metadata).unwrap()).life, life, "{metadata}");
         }
     }
 }

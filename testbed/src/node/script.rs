@@ -52,10 +52,11 @@ pub(super) fn next_step(pod: &Pod, node: &str) -> Option<(Step, Duration)> {
         return None;
     }
     let (running, deleted) = stage(pod);
-    // After a forced deletion only finalizers keep the pod.
     let forced = pod.metadata.deletion_grace_period_seconds == Some(0);
     if has_ended(pod) {
-        return now(Step::Delete).filter(|_| deleted && !forced);
+        // A forced pod with no finalizer is left from an API server that died in mid-deletion.
+        let is_held = forced && pod.metadata.finalizers.iter().flatten().next().is_some();
+        return now(Step::Delete).filter(|_| deleted && !is_held);
     }
     let Some(script) = Script::of(pod) else {
         return now(end(1, "InvalidScript"));
