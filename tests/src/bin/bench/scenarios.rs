@@ -30,8 +30,10 @@ const BETWEEN_SAMPLES: Duration = Duration::from_millis(370);
 pub async fn burst(operator: &Operator, then_steady: bool) -> Result<Vec<Figure>> {
     let rig = Rig::running(operator).await?;
     let load = Load::on(&rig).await?;
+    // The peer is ready before it watches, and puts what it finds then behind all other work.
+    load.run(gangs(0..1)).await?;
     let (since, cpu_before) = (Timestamp::now(), rig.cpu()?);
-    let took = load.run(gangs(0..GANGS)).await?;
+    let took = load.run(gangs(1..GANGS + 1)).await?;
     let cpu = rig.cpu()? - cpu_before;
     let mut figures = vec![
         Figure::time("Burst of 1,000 gangs", took),
@@ -43,7 +45,7 @@ pub async fn burst(operator: &Operator, then_steady: bool) -> Result<Vec<Figure>
         let other = |index| pod(&format!("other-{index}")).with("/spec/nodeName", "elsewhere");
         rig.stack.plane.create_namespace("others").await?;
         let _node = SimulatedNode::start(&rig.stack.plane, "simulated").await?;
-        load.until_count(State::Ready, GANGS).await?;
+        load.until_count(State::Ready, GANGS + 1).await?;
         from_clients(0..OTHER_PODS, async |index| pods.create("others", &other(index)).await).await?;
         let (since, minute) = (Timestamp::now(), Duration::from_secs(60));
         sleep(minute).await;
