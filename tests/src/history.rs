@@ -86,9 +86,12 @@ impl Version {
     }
 }
 
+/// The versions by the object's name, or why there is a gap.
+type Recorded = Arc<Mutex<Result<HashMap<String, Vec<Version>>, String>>>;
+
 /// Records a watch, with no gap even across a restart of the API server, or else fails the test.
 pub struct History {
-    recorded: Arc<Mutex<Result<Vec<Version>, String>>>,
+    recorded: Recorded,
     task: JoinHandle<()>,
 }
 
@@ -98,7 +101,7 @@ impl History {
         let one = ListParams::default().limit(1);
         let list = oarlock_testbed::eventually("a list", || api.list_metadata(&one)).await.unwrap();
         let revision = list.metadata.resource_version.unwrap().parse().unwrap();
-        let recorded = Arc::new(Mutex::new(Ok(Vec::new())));
+        let recorded = Arc::new(Mutex::new(Ok(HashMap::new())));
         let task = tokio::spawn(Recorder { api, revision, listed: None, recorded: recorded.clone() }.run());
         Self { recorded, task }
     }
@@ -106,23 +109,27 @@ impl History {
     /// The versions that `chosen` picks, the oldest first.
     pub fn matching(&self, chosen: impl Fn(&Version) -> bool) -> Vec<Version> {
         let recorded = self.recorded.lock().unwrap();
-        recorded
-            .as_ref()
-            .expect("a history with no gap")
-            .iter()
-            .filter(|version| chosen(version))
-            .cloned()
-            .collect()
+        let all = recorded.as_ref().expect("a history with no gap").values().flatten();
+        let mut versions: Vec<_> = all.filter(|version| chosen(version)).cloned().collect();
+        versions.sort_by_key(|version| version.revision);
+        versions
     }
 
     /// The versions of the objects with this name.
     pub fn of(&self, name: &str) -> Vec<Version> {
-        self.matching(|version| version.object["metadata"]["name"] == name)
+        self.read(name, <[_]>::to_vec)
+    }
+
+    /// Looks at the versions of the objects with this name, without copying them.
+    pub fn read<T>(&self, name: &str, look: impl FnOnce(&[Version]) -> T) -> T {
+        let recorded = self.recorded.lock().unwrap();
+        look(recorded.as_ref().expect("a history with no gap").get(name).map_or(&[], Vec::as_slice))
     }
 
     /// Waits for a version of an object with this name that meets a test, and returns the first.
     pub async fn first(&self, name: &str, test: impl Fn(&Version) -> bool) -> Version {
-        oarlock_testbed::eventually(name, || async { self.of(name).into_iter().find(&test) }).await.unwrap()
+        let find = || self.read(name, |versions| versions.iter().find(|version| test(version)).cloned());
+        oarlock_testbed::eventually(name, || async { find() }).await.unwrap()
     }
 
     /// The phases that a wrapper has been stored in, without repeats in a row.
@@ -149,7 +156,7 @@ struct Recorder {
     revision: u64,
     /// The last list that was read, and its revision.
     listed: Option<(u64, Objects)>,
-    recorded: Arc<Mutex<Result<Vec<Version>, String>>>,
+    recorded: Recorded,
 }
 
 impl Recorder {
@@ -222,7 +229,8 @@ impl Recorder {
     }
 
     fn note(&self, object: &DynamicObject, removed: bool) {
-        if let Ok(versions) = &mut *self.recorded.lock().unwrap() {
+        if let Ok(by_name) = &mut *self.recorded.lock().unwrap() {
+            let versions = by_name.entry(object.metadata.name.clone().unwrap()).or_default();
             let object = serde_json::to_value(object).unwrap();
             versions.push(Version { object, revision: self.revision, removed, heard_at: Instant::now() });
         }

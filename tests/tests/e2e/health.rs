@@ -124,20 +124,23 @@ async fn exit_codes_decide_whether_a_failure_is_retried() {
     .await;
 }
 
-/// Other tests on the shared cluster keep their GPU pods pending, so the mark cannot reach them.
 #[tokio::test]
 async fn a_no_execute_mark_resets_only_users_of_the_resource_and_is_not_counted() {
     let team = Team::shared().await;
-    team.run(&solo("cpu")).await;
-    let running = team.run(&wrapper("gpu", [gpu_pod("gpu")]).setting("retryLimit", "0")).await;
-    let mark = ["label", "node", "simulated", "autopilot.ibm.com/gpuhealth=EVICT"];
-    team.cluster.stack.plane.kubectl(mark).await.unwrap().success().unwrap();
+    // On a node of their own, so that the mark reaches no other test.
+    for (name, pod) in [("cpu", pod("cpu")), ("gpu", gpu_pod("gpu"))] {
+        team.create(&wrapper(name, [pod.script("hold", "pending")]).setting("retryLimit", "0")).await;
+        team.phase(name, "Running").await;
+        team.run_on_own_node(name).await;
+    }
+    let running = team.ready_after(0, "gpu").await;
+    team.on_own_node("label", &["autopilot.ibm.com/gpuhealth=EVICT"]).await;
     let ended = team.ended(&running).await;
     assert_eq!(ended.object["status"]["phase"], "Resetting");
     assert_eq!(ended.says("Unhealthy"), "True AutopilotNoExecute");
     assert_eq!(ended.standing(), "Resetting, 0 retries, 1 disruptions");
 
-    team.exit("cpu", 0).await;
+    team.patch_status(&pod("cpu"), json!({"phase": "Succeeded"})).await;
     team.phase("cpu", "Succeeded").await;
     assert_eq!(team.wrappers.phases("cpu"), ["Resuming", "Running", "Succeeded"]);
 }

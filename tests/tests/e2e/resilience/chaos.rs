@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use fastrand::Rng;
@@ -22,12 +22,12 @@ use oarlock_xtask::{Binary, stack::Replica};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use super::PATIENT;
+
 const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 const WRAPPERS: usize = 200;
 const AT_ONCE: usize = 20;
 const KILLS_OF_EACH: usize = 3;
-/// No period ends because the machine is slow.
-const PATIENT: &str = "appwrapper: {faultTolerance: {admissionGracePeriod: 1h, warmupGracePeriod: 1h}}";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
@@ -115,15 +115,13 @@ impl Life {
     async fn end(&self, team: &Team) {
         let (wrappers, how) = (team.api(API_VERSION, KIND), DeleteParams::background());
         insist("a delete", 404, || wrappers.delete(&self.name, &how)).await;
-        let is_removed = || async {
-            let last = team.wrappers.of(&self.name).pop().map(|last| (last.removed, last.object));
-            let (removed, wrapper) = last.unwrap_or_default();
-            let pod = || {
-                team.pods.matching(|pod| pod.object["metadata"]["labels"][label::WRAPPER] == self.name).pop()
-            };
-            removed.then_some(()).ok_or_else(|| format!("{wrapper}, with {:?}", pod()))
-        };
-        eventually("a wrapper's removal", is_removed).await.unwrap();
+        let is_removed =
+            || async { team.wrappers.read(&self.name, |all| all.last().is_some_and(|last| last.removed)) };
+        if let Err(error) = eventually("a wrapper's removal", is_removed).await {
+            let pod =
+                team.pods.matching(|pod| pod.object["metadata"]["labels"][label::WRAPPER] == self.name).pop();
+            panic!("{error}: {:?}, with {pod:?}", team.wrappers.of(&self.name).pop());
+        }
     }
 }
 
@@ -339,68 +337,4 @@ async fn kills_and_outages_leave_no_duplicate_orphan_false_failure_or_uncovered_
     assert_quota_covered(all_removed(&team, &team.wrappers, API_VERSION, KIND).await, pods.clone());
     assert_quota_covered(workloads, pods);
     assert!(!fleet.logs().contains("panicked"));
-}
-
-/// Has three periods run out during an outage, which `begin` starts and `end` ends.
-async fn assert_periods_are_extended<T>(
-    cluster: &Arc<Cluster>,
-    begin: impl AsyncFnOnce() -> T,
-    end: impl AsyncFnOnce(T),
-) {
-    const GRACE: u64 = 2;
-    let team = Team::on(cluster).await;
-    let cases = [
-        (solo("failed"), "retryLimit"),
-        (wrapper("pending", [pod("pending").script("hold", "pending")]), "warmupGracePeriodDuration"),
-        (
-            wrapper("stuck", [pod("stuck").script("stop-after", "never")]),
-            "forcefulDeletionGracePeriodDuration",
-        ),
-    ];
-    team.run(&cases[0].0.clone().setting("failureGracePeriodDuration", "1h")).await;
-    team.create(&cases[1].0).await;
-    team.run(&cases[2].0).await;
-    team.exit("failed", 1).await;
-    team.delete(&cases[2].0).await;
-    team.turned(0, "failed", "Unhealthy", "True").await;
-    team.phase("pending", "Running").await;
-    team.pods.first("stuck", |pod| pod.object["metadata"]["deletionTimestamp"].is_string()).await;
-
-    let outage = begin().await;
-    // Shortened only now, so that none can end before the outage.
-    for (wrapper, setting) in &cases {
-        let short =
-            json!({}).setting(setting, "0").setting("failureGracePeriodDuration", &format!("{GRACE}s"));
-        team.try_patch(wrapper, short).await.unwrap();
-    }
-    sleep(Duration::from_secs(GRACE + 1)).await;
-    let back = Instant::now();
-    end(outage).await;
-    team.phase("failed", "Failed").await.assert_waited(back, GRACE);
-    team.phase("pending", "Resetting").await.assert_waited(back, GRACE);
-    team.pods.first("stuck", |pod| pod.removed).await.assert_waited(back, GRACE);
-}
-
-#[tokio::test]
-async fn after_being_down_or_blind_no_period_ends_before_one_failure_grace_period() {
-    let cluster = Arc::new(Cluster::installed().await);
-    let stack = &cluster.stack;
-    stack.configure(PATIENT).await.unwrap();
-    let webhook = stack.start(Binary::Webhook, &[]).await.unwrap();
-    stack.route_admission(webhook.admission_port).await.unwrap();
-    let proxy = FaultProxy::start(&stack.plane).await.unwrap();
-    let kubeconfig = proxy.kubeconfig_for(stack.kubeconfig(Binary::AppWrapper).await.unwrap()).unwrap();
-    let start = || stack.spawn(Binary::AppWrapper, &kubeconfig, &["--leader-elect=false"]).unwrap();
-
-    let (first, mut second) = (start(), None);
-    assert_periods_are_extended(&cluster, async || drop(first), async |()| second = Some(start())).await;
-
-    // It sees the wrappers and can write, but has lost sight of the pods.
-    let blind = async || {
-        let rule = proxy.add(Rule::new(Fault::Status(500), |_, path, _| path == "/api/v1/pods"));
-        proxy.expire_watches();
-        eventually("a failed list of pods", || async { proxy.hits(rule) > 0 }).await.unwrap();
-        rule
-    };
-    assert_periods_are_extended(&cluster, blind, async |rule| proxy.remove(rule)).await;
 }
