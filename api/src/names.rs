@@ -31,6 +31,12 @@ pub fn is_label_value(text: &str) -> bool {
     to_label_value(text) == text
 }
 
+/// Whether `text` can be a label's key.
+pub fn is_key(text: &str) -> bool {
+    let (domain, name) = text.split_once('/').map_or((None, text), |(domain, name)| (Some(domain), name));
+    domain.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
 /// The closest legal label value: cut to length, other characters as `_`, no punctuation at the ends.
 pub fn to_label_value(text: &str) -> String {
     let legal = |c: char| if c.is_ascii_alphanumeric() || matches!(c, '-' | '.') { c } else { '_' };

@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display};
 
+use serde::Deserialize;
+use serde_json::Value;
+
 /// Users' text is cut to this many bytes where a message quotes it.
 const LONGEST_QUOTE: usize = 100;
 
@@ -44,6 +47,31 @@ pub struct Findings {
 /// Several problems in one line.
 pub fn summary(problems: &[Problem]) -> String {
     problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
+}
+
+/// Decodes `value`, which is at `field`, and adds each field that `T` does not have to `unknown`.
+pub fn decode_strictly<'a, T: Deserialize<'a>>(
+    value: &'a Value,
+    field: &str,
+    unknown: &mut Vec<Problem>,
+) -> Result<T, Problem> {
+    let below = |path: &str| format!("{field}.{}", path.trim_start_matches('.')).trim_matches('.').to_owned();
+    let mut note =
+        |path: serde_ignored::Path<'_>| unknown.push(Problem::new(below(&steps(&path)), "unknown field"));
+    serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut note))
+        .map_err(|error| Problem::new(below(&error.path().to_string()), cut(&error.inner().to_string(), 200)))
+}
+
+fn steps(path: &serde_ignored::Path<'_>) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", steps(parent)),
+        Path::Map { parent, key } => format!("{}.{}", steps(parent), cut(key, 100).escape_debug()),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
+            steps(parent)
+        }
+    }
 }
 
 /// Shows a user's text in a message: quoted, escaped and short.

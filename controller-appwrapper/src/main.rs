@@ -4,9 +4,6 @@ use clap::Parser;
 use oarlock_controller_appwrapper::{NAME, start};
 use oarlock_controller_runtime::Flags;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
 #[command(name = NAME, version, about)]
 struct Cli {

@@ -73,7 +73,8 @@ impl Reconciler for WrapperReconciler {
     type Error = String;
 
     async fn reconcile(&self, key: &Key) -> Result<Action, String> {
-        let Some(wrapper) = self.observer.wrappers.get(key) else { return Ok(Action::Done) };
+        let Some(stored) = self.observer.wrappers.get(key) else { return Ok(Action::Done) };
+        let wrapper = Arc::new(stored.open(&self.config).map_err(|error| error.to_string())?);
         let mut pass = Pass { of: self, key, wrapper, confirmed: false };
         match pass.run().await {
             Ok(action) => Ok(action),

@@ -5,10 +5,11 @@ use oarlock_api::{
     kueue,
     problem::Problem,
     workload::{
-        AppWrapper, ComponentStatus, Metadata, Settings, Spec, Status, condition, kinds::Kinds, label,
+        ANNOTATION_PREFIX, AppWrapper, ComponentStatus, Metadata, Phase, Settings, Spec, Status, condition,
+        kinds::Kinds, label,
     },
 };
-use oarlock_controller_runtime::Key;
+use oarlock_controller_runtime::{Key, Packed, Raw};
 
 /// The reasons of a component's `ResourcesDeployed` condition.
 pub mod deployment {
@@ -22,9 +23,34 @@ pub mod deployment {
     pub const DELETED_BY_GO: &str = "CompononetDeleted";
 }
 
+/// A wrapper in the cache, where it takes a fifth of the room.
+#[derive(PartialEq)]
+pub struct Stored {
+    pub phase: Option<Phase>,
+    pub attempt: i64,
+    object: Packed<AppWrapper>,
+}
+
+impl Stored {
+    pub fn read(raw: &Raw) -> serde_json::Result<Self> {
+        let mut object: AppWrapper = raw.decode()?;
+        let metadata = &mut object.metadata;
+        metadata.labels.clear();
+        metadata.owner_references.clear();
+        metadata
+            .annotations
+            .retain(|key, _| key.starts_with(ANNOTATION_PREFIX) || key == kueue::key::ADMISSION_GATED_BY);
+        Ok(Self { phase: object.status.phase, attempt: object.status.attempt, object: Packed::new(&object)? })
+    }
+
+    pub fn open(&self, config: &AppWrapperConfig) -> serde_json::Result<Wrapper> {
+        Ok(Wrapper::new(self.object.unpack()?, config))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wrapper {
-    /// Without labels, annotations or owners.
+    /// Without labels, owners or others' annotations.
     pub metadata: Metadata,
     pub spec: Spec,
     pub status: Status,
@@ -37,25 +63,11 @@ pub struct Wrapper {
 }
 
 impl Wrapper {
-    pub fn new(AppWrapper { metadata, mut spec, mut status }: AppWrapper, config: &AppWrapperConfig) -> Self {
+    pub fn new(AppWrapper { metadata, spec, status }: AppWrapper, config: &AppWrapperConfig) -> Self {
         let (settings, findings) = Settings::resolve(&metadata.annotations, &config.fault_tolerance);
         let (ours, others): (Vec<_>, Vec<_>) =
             kueue::gates(&metadata).into_iter().partition(|gate| *gate == kueue::POD_SETS_GATE);
         let gates_beside_ours = (!ours.is_empty()).then(|| others.join(","));
-        // Decoding leaves each list room to grow, which adds up over thousands of wrappers.
-        spec.components.shrink_to_fit();
-        status.conditions.0.shrink_to_fit();
-        status.component_status.shrink_to_fit();
-        for entry in &mut status.component_status {
-            entry.conditions.0.shrink_to_fit();
-            entry.pod_sets.shrink_to_fit();
-        }
-        let metadata = Metadata {
-            labels: Default::default(),
-            annotations: Default::default(),
-            owner_references: Vec::new(),
-            ..metadata
-        };
         Self {
             metadata,
             spec,

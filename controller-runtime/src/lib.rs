@@ -40,7 +40,7 @@ pub mod rbac;
 mod server;
 
 pub use backoff::Backoff;
-pub use cache::{Cache, Change, Index, OnDemand, Watch, WatchError, WatchState};
+pub use cache::{Cache, Change, Index, OnDemand, Packed, Watch, WatchError, WatchState};
 pub use controller::{Action, Reconciler};
 pub use discovery::{Discovery, ServedKind};
 pub use events::{EventType, Recorder};
@@ -48,7 +48,7 @@ pub use fence::Fence;
 pub use flags::{Address, Flags, LogFormat};
 pub use key::Key;
 pub use manager::{Error, Manager};
-pub use objects::{Deleted, Objects, describe, status_code};
+pub use objects::{Deleted, Objects, describe, root_cause, status_code};
 pub use queue::{Priority, Queue};
 pub use raw::Raw;
 pub use server::{TlsServer, crypto_provider};

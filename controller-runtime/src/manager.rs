@@ -16,7 +16,7 @@ use tracing::{info, warn};
 
 use crate::{
     Address, Cache, Fence, Flags, Key, Queue, Raw, Reconciler, Recorder, TlsServer, Watch, WatchState,
-    client, controller::Controller, election::Election, logging, metrics, probes, server,
+    client, controller::Controller, election::Election, logging, metrics, probes, root_cause, server,
 };
 
 /// How long reconciles in flight get after SIGTERM. Below a pod's default grace period of 30 s.
@@ -27,8 +27,8 @@ const LAST_EVENTS: Duration = Duration::from_secs(2);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// There is no usable kubeconfig or service account.
-    #[error("cannot set up the connection to the cluster")]
-    Connect(#[source] BoxError),
+    #[error("cannot set up the connection to the cluster: {0}")]
+    Connect(String),
     /// A port is taken or an address is not this host's.
     #[error("cannot listen on {0}")]
     Listen(Address, #[source] io::Error),
@@ -68,11 +68,12 @@ impl Manager {
     /// Sets up logging and the client. `name` identifies the binary in Events and to the API server.
     pub async fn new(name: &str, flags: Flags) -> Result<Self, Error> {
         logging::init(flags.log_format, flags.log_level);
-        let config = cluster_config(&flags).await.map_err(Error::Connect)?;
+        let cannot_connect = |error: BoxError| Error::Connect(root_cause(&*error));
+        let config = cluster_config(&flags).await.map_err(cannot_connect)?;
         let (fence, agent) = (Fence::default(), format!("{name}/{}", env!("CARGO_PKG_VERSION")));
-        let housekeeping = client::connect(&config, &agent, None).map_err(Error::Connect)?;
+        let housekeeping = client::connect(&config, &agent, None).map_err(cannot_connect)?;
         Ok(Self {
-            client: client::connect(&config, &agent, Some(fence.clone())).map_err(Error::Connect)?,
+            client: client::connect(&config, &agent, Some(fence.clone())).map_err(cannot_connect)?,
             namespace: flags
                 .namespace
                 .clone()

@@ -1,12 +1,12 @@
 //! Calls on the objects of one kind, with [`Raw`] replies that a cache can take in.
 
-use std::error::Error as _;
-
 use http::Request;
 use http_body_util::BodyExt;
 use kube::{
     Client, Error, Resource, Result,
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    client::AuthError,
+    config::KubeconfigError,
     core::{self, ApiResource, Status},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -149,8 +149,24 @@ pub fn status_code(error: &Error) -> Option<u16> {
 pub fn describe(error: &Error) -> String {
     match error {
         Error::Api(status) => status.message.clone(),
-        _ => std::iter::successors(error.source(), |&cause| cause.source())
-            .last()
-            .map_or_else(|| error.to_string(), ToString::to_string),
+        _ => root_cause(error),
+    }
+}
+
+/// The last in a chain of errors, unless kube's text for one would quote credentials.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    match (error.downcast_ref(), error.downcast_ref(), error.source()) {
+        (Some(AuthError::AuthExecRun { cmd, out }), ..) => {
+            format!(
+                "{cmd} gave no credentials ({}): {}",
+                out.status,
+                String::from_utf8_lossy(&out.stderr).trim()
+            )
+        }
+        (Some(AuthError::AuthExecParse(_)), ..) => "the credential helper's output is malformed".into(),
+        (_, Some(KubeconfigError::Parse(_)), _) => "the kubeconfig is malformed".into(),
+        (_, Some(unreadable @ KubeconfigError::ReadConfig(..)), _) => unreadable.to_string(),
+        (.., Some(cause)) => root_cause(cause),
+        (.., None) => error.to_string(),
     }
 }

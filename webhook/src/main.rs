@@ -4,9 +4,6 @@ use clap::Parser;
 use oarlock_controller_runtime::Flags;
 use oarlock_webhook::{NAME, ServerFlags, start};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
 #[command(name = NAME, version, about)]
 struct Cli {

@@ -60,6 +60,11 @@ pub fn resource(kind: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSION, kind))
 }
 
+/// Where a Kueue that lacks our version serves one of its kinds.
+pub fn older_resource(kind: &str) -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1beta1", kind))
+}
+
 /// The name that Kueue gives the Workload of a wrapper.
 pub fn workload_name(wrapper: &str, uid: &str) -> String {
     let identity = format!("{}\n{}\n{wrapper}\n{uid}", workload::KIND, workload::GROUP);

@@ -14,7 +14,7 @@ pub use self::{
     crd::{crd, resource},
     examine::{Examination, Examined, MOST_POD_SETS, examine},
     history::{Attempt, Disruption, Evidence},
-    settings::{ExitCodes, Settings, check_annotations},
+    settings::{ExitCodes, Settings, check_annotations, period},
     types::*,
     update::{check_changed_metadata, check_changed_spec},
 };

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     StringMap,
-    problem::{Problem, cut},
+    problem::{Problem, decode_strictly},
     quantity::{Amounts, Quantity, add},
 };
 
@@ -99,19 +99,8 @@ pub(super) fn check(
             problems.push(Problem::new(format!("{field}{}", path.replace('/', ".")), "must be a map"));
         }
     }
-    let mut note_unknown = |path: serde_ignored::Path<'_>| {
-        unknown_fields.push(Problem::new(format!("{field}.spec{}", steps(&path)), "unknown field"));
-    };
-    match serde_path_to_error::deserialize::<_, PodSpec>(serde_ignored::Deserializer::new(
-        spec,
-        &mut note_unknown,
-    )) {
-        Err(error) => {
-            problems.push(Problem::new(
-                format!("{field}.spec.{}", error.path()),
-                cut(&error.inner().to_string(), 200),
-            ));
-        }
+    match decode_strictly::<PodSpec>(spec, &format!("{field}.spec"), unknown_fields) {
+        Err(problem) => problems.push(problem),
         Ok(spec) if spec.containers.is_empty() => {
             problems.push(Problem::new(format!("{field}.spec.containers"), "at least one is required"));
         }
@@ -130,18 +119,6 @@ pub(super) fn check(
                     why,
                 ));
             }
-        }
-    }
-}
-
-fn steps(path: &serde_ignored::Path<'_>) -> String {
-    use serde_ignored::Path;
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}[{index}]", steps(parent)),
-        Path::Map { parent, key } => format!("{}.{}", steps(parent), cut(key, 100).escape_debug()),
-        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
-            steps(parent)
         }
     }
 }

@@ -45,6 +45,20 @@ pub struct Settings {
     retryable_exit_codes: ExitCodes,
 }
 
+/// The settings that are periods, each by the name of its annotation.
+#[expect(missing_docs, reason = "the fields of Settings say what they are")]
+pub mod period {
+    pub const ADMISSION_GRACE: &str = "admissionGracePeriodDuration";
+    pub const WARMUP_GRACE: &str = "warmupGracePeriodDuration";
+    pub const FAILURE_GRACE: &str = "failureGracePeriodDuration";
+    pub const RETRY_PAUSE: &str = "retryPausePeriodDuration";
+    pub const FORCEFUL_DELETION: &str = "forcefulDeletionGracePeriodDuration";
+    pub const DELETION_ON_FAILURE: &str = "deletionOnFailureGracePeriodDuration";
+    pub const SUCCESS_TTL: &str = "successTTLDuration";
+    pub const ACTIVE_DEADLINE: &str = "activeDeadlineDuration";
+    pub const TTL_AFTER_FINISHED: &str = "ttlAfterFinishedDuration";
+}
+
 enum Field {
     Period(fn(&mut Settings) -> &mut Duration),
     SuccessTtl,
@@ -57,21 +71,21 @@ enum Field {
 }
 
 const ANNOTATIONS: [(&str, Field); 17] = [
-    ("admissionGracePeriodDuration", Field::Period(|s| &mut s.admission_grace)),
-    ("warmupGracePeriodDuration", Field::Period(|s| &mut s.warmup_grace)),
-    ("failureGracePeriodDuration", Field::Period(|s| &mut s.failure_grace)),
-    ("retryPausePeriodDuration", Field::Period(|s| &mut s.retry_pause)),
-    ("forcefulDeletionGracePeriodDuration", Field::Period(|s| &mut s.forceful_deletion_grace)),
-    ("deletionOnFailureGracePeriodDuration", Field::Period(|s| &mut s.deletion_on_failure_grace)),
-    ("successTTLDuration", Field::SuccessTtl),
+    (period::ADMISSION_GRACE, Field::Period(|s| &mut s.admission_grace)),
+    (period::WARMUP_GRACE, Field::Period(|s| &mut s.warmup_grace)),
+    (period::FAILURE_GRACE, Field::Period(|s| &mut s.failure_grace)),
+    (period::RETRY_PAUSE, Field::Period(|s| &mut s.retry_pause)),
+    (period::FORCEFUL_DELETION, Field::Period(|s| &mut s.forceful_deletion_grace)),
+    (period::DELETION_ON_FAILURE, Field::Period(|s| &mut s.deletion_on_failure_grace)),
+    (period::SUCCESS_TTL, Field::SuccessTtl),
     ("retryLimit", Field::Limit(|s| &mut s.retry_limit)),
     ("retryPauseFactor", Field::Factor),
     ("retryPauseCap", Field::Period(|s| &mut s.retry_pause_cap)),
     ("disruptionLimit", Field::Limit(|s| &mut s.disruption_limit)),
     ("restartWholeGang", Field::Switch(|s| &mut s.restart_whole_gang)),
     ("avoidFailedNode", Field::Switch(|s| &mut s.avoid_failed_node)),
-    ("activeDeadlineDuration", Field::Deadline),
-    ("ttlAfterFinishedDuration", Field::TtlAfterFinished),
+    (period::ACTIVE_DEADLINE, Field::Deadline),
+    (period::TTL_AFTER_FINISHED, Field::TtlAfterFinished),
     ("terminalExitCodes", Field::Codes(|s| &mut s.terminal_exit_codes)),
     ("retryableExitCodes", Field::Codes(|s| &mut s.retryable_exit_codes)),
 ];

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Every object that the CRD admits decodes as this.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AppWrapper {
     /// Its metadata.
@@ -26,7 +26,7 @@ pub struct AppWrapper {
 }
 
 /// The fields of an object's metadata that our rules read.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "the fields are those of ObjectMeta")]
 pub struct Metadata {
@@ -43,7 +43,7 @@ pub struct Metadata {
 }
 
 /// The fields of an owner reference that our rules read.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(missing_docs, reason = "the fields are those of OwnerReference")]
 pub struct Owner {
@@ -272,6 +272,9 @@ pub struct Status {
     /// The latest disruption in the current attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_disruption: Option<Box<Disruption>>,
+    /// The periods that were running when the status was written, the first to end first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deadlines: Vec<Deadline>,
     /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy and DeletingResources.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
@@ -282,6 +285,15 @@ pub struct Status {
 
 fn is_zero(count: &i64) -> bool {
     *count == 0
+}
+
+/// The end of a period.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Deadline {
+    /// When it ends, unless an outage of the controller puts that off.
+    pub time: Time,
+    /// The setting that gives its length, such as warmupGracePeriodDuration.
+    pub setting: String,
 }
 
 /// What has happened to one component.

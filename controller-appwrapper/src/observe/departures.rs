@@ -13,7 +13,7 @@ use super::{
     object::Life,
     pod::{Pod, PodPhase},
 };
-use crate::wrapper::Wrapper;
+use crate::wrapper::Stored;
 
 /// Above the number of bare Pods that a wrapper can have.
 const MOST_FOR_ONE_WRAPPER: usize = 64;
@@ -25,7 +25,7 @@ pub struct Departures(Arc<Mutex<HashMap<Key, Departed>>>);
 
 impl Departures {
     /// Must come before the listeners that queue a wrapper.
-    pub fn start(wrappers: &Cache<Wrapper>, pods: &Cache<Pod>) -> Self {
+    pub fn start(wrappers: &Cache<Stored>, pods: &Cache<Pod>) -> Self {
         let departures = Self::default();
         let (kept, known) = (departures.clone(), wrappers.clone());
         pods.listen(move |change| {
@@ -42,7 +42,7 @@ impl Departures {
                 // The wrapper's own watch may be behind its pods'.
                 if known
                     .get(&wrapper)
-                    .is_some_and(|held| is_under_way(&held) || held.status.attempt < pod.object.attempt)
+                    .is_some_and(|held| is_under_way(&held) || held.attempt < pod.object.attempt)
                 {
                     keep(by_wrapper.entry(wrapper).or_default(), change.key, pod);
                 }
@@ -53,7 +53,7 @@ impl Departures {
             let mut by_wrapper = cleared.0.lock();
             let Some(pods) = by_wrapper.get_mut(change.key) else { return };
             pods.retain(|(_, pod)| {
-                change.new.is_some_and(|held| is_under_way(held) || held.status.attempt < pod.object.attempt)
+                change.new.is_some_and(|held| is_under_way(held) || held.attempt < pod.object.attempt)
             });
             if pods.is_empty() {
                 by_wrapper.remove(change.key);
@@ -67,8 +67,8 @@ impl Departures {
     }
 }
 
-fn is_under_way(wrapper: &Wrapper) -> bool {
-    matches!(wrapper.status.phase, Some(Phase::Resuming | Phase::Running))
+fn is_under_way(wrapper: &Stored) -> bool {
+    matches!(wrapper.phase, Some(Phase::Resuming | Phase::Running))
 }
 
 /// When full, gives up the oldest pod that says least.

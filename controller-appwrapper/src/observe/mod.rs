@@ -26,7 +26,7 @@ use self::{
     pod::{Pod, PodPhase},
     pod_lists::PodLists,
 };
-use crate::wrapper::{Wrapper, may_exist, started_by_go};
+use crate::wrapper::{Stored, Wrapper, may_exist, started_by_go};
 
 /// What a wrapper has in the cluster. Others' objects are never in it.
 #[derive(Clone, Debug, Default)]
@@ -42,12 +42,12 @@ pub struct Snapshot {
     pub lost_nodes: Vec<Box<str>>,
     /// Those that exist and have stopped answering. Only a live snapshot has them.
     pub unreachable_nodes: Vec<Box<str>>,
-    /// Since when this process has been leading and watching without a gap.
-    pub sighted_since: Timestamp,
+    /// Since when this process has been leading and watching without a gap; `None` during one.
+    pub sighted_since: Option<Timestamp>,
 }
 
 pub struct Observer {
-    pub wrappers: Cache<Wrapper>,
+    pub wrappers: Cache<Stored>,
     pub discovery: Discovery,
     pods: Cache<Pod>,
     pods_by_wrapper: Index<Key, Pod>,
@@ -63,10 +63,8 @@ pub struct Observer {
 
 impl Observer {
     pub fn start(manager: &mut Manager, config: &Arc<AppWrapperConfig>, queue: &Queue) -> Self {
-        let [for_wrappers, for_pods, for_components] = [(); 3].map(|()| config.clone());
-        let wrappers = manager.cache(Watch::new(workload::resource()), move |raw| {
-            Ok(Some(Wrapper::new(raw.decode()?, &for_wrappers)))
-        });
+        let [for_pods, for_components] = [(); 2].map(|()| config.clone());
+        let wrappers = manager.cache(Watch::new(workload::resource()), |raw| Stored::read(raw).map(Some));
         queue.follow(&wrappers, |change| change.new.map(|_| change.key.clone()));
 
         let watch = Watch::new(pod_resource()).labels(label::WRAPPER);
@@ -161,8 +159,7 @@ impl Observer {
         }
         let must_leave =
             pods.iter().filter(|(_, pod)| pod.phase == PodPhase::Running && self.nodes.must_leave(pod));
-        let watching = [self.fence.open_since(), self.pods.sighted_since()];
-        let sighted_for = watching.map(|since| since.map(|since| since.elapsed()).unwrap_or_default());
+        let sighted_since = self.fence.open_since().zip(self.pods.sighted_since()).map(|(a, b)| a.max(b));
         Snapshot {
             components: components
                 .into_iter()
@@ -172,9 +169,7 @@ impl Observer {
             lost_nodes: self.nodes.missing(pods.iter().map(|(_, pod)| &**pod)),
             unreachable_nodes: Vec::new(),
             departed,
-            sighted_since: Timestamp::now()
-                .checked_sub(sighted_for[0].min(sighted_for[1]))
-                .unwrap_or_default(),
+            sighted_since: sighted_since.and_then(|since| Timestamp::now().checked_sub(since.elapsed()).ok()),
             pods,
         }
     }

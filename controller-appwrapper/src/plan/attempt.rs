@@ -11,7 +11,7 @@ use oarlock_api::{
     workload::{
         ComponentStatus, Examined, Phase,
         condition::{PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY},
-        examine,
+        examine, period,
     },
 };
 use oarlock_controller_runtime::EventType;
@@ -131,6 +131,8 @@ impl Planner<'_> {
         if (entries.is_empty() || !entries.iter().all(is_named)) && !self.name_components() {
             return;
         }
+        let grace = self.wrapper.settings.admission_grace;
+        let is_overdue = self.grace_is_over(period::ADMISSION_GRACE, self.since(RESOURCES_DEPLOYED), grace);
         let Some(creations) = self.created.take() else { return self.plan.steps.push(Step::Create) };
         let created =
             if started_by_go(&self.plan.status) { deployment::CREATED_BY_GO } else { deployment::CREATED };
@@ -154,9 +156,7 @@ impl Planner<'_> {
         if errors.is_empty() {
             self.set(RESOURCES_DEPLOYED, true, "Resuming", "");
             self.enter(Phase::Running);
-        } else if lasting
-            || self.grace_is_over(self.since(RESOURCES_DEPLOYED), self.wrapper.settings.admission_grace)
-        {
+        } else if lasting || is_overdue {
             self.set(RESOURCES_DEPLOYED, true, "Resuming", "");
             self.end(Ending::new(
                 CREATE_FAILED,

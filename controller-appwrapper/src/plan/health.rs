@@ -4,6 +4,7 @@ use oarlock_api::workload::{
     Evidence, Phase,
     condition::{QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY},
     kinds::Verdict,
+    period,
 };
 
 use super::{
@@ -60,8 +61,11 @@ impl Planner<'_> {
             if !self.is(UNHEALTHY) {
                 self.set(UNHEALTHY, true, ending.reason, &ending.message);
             }
-            return (self.grace_is_over(self.since(UNHEALTHY), self.wrapper.settings.failure_grace)
-                && is_acute)
+            return (self.grace_is_over(
+                period::FAILURE_GRACE,
+                self.since(UNHEALTHY),
+                self.wrapper.settings.failure_grace,
+            ) && is_acute)
                 .then_some(ending);
         }
         if let Some(member) = census
@@ -90,7 +94,8 @@ impl Planner<'_> {
             // Where pods run in turn, earlier successes fill the count, and would hide one that never starts.
             let oldest =
                 pending().filter_map(|member| member.pod.created).min().filter(|_| census.has_turnover)?;
-            self.grace_is_over(oldest, self.wrapper.settings.warmup_grace)
+            // Not shown as a deadline, which would cost a write for each pod.
+            self.has_passed(self.end_of_grace(oldest, self.wrapper.settings.warmup_grace))
                 .then(|| "the next pod is still pending".to_owned())?
         };
         let blocked =
@@ -193,11 +198,12 @@ impl Planner<'_> {
             self.plan.status.component_status.iter().filter_map(|entry| entry.conditions.get(SUCCEEDED));
         let Some(done_at) = successes.map(|held| held.last_transition_time).max() else { return };
         let settings = &self.wrapper.settings;
-        if self.grace_is_over(done_at, settings.failure_grace) {
+        if self.grace_is_over(period::FAILURE_GRACE, done_at, settings.failure_grace) {
             let lingers =
                 |index| census.active.iter().any(|member| member.component.is_none_or(|held| held == index));
             self.delete_components(|index, entry| !entry.pod_sets.is_empty() && lingers(index));
             let is_overdue = self.grace_is_over(
+                period::FORCEFUL_DELETION,
                 done_at,
                 settings.failure_grace.saturating_add(settings.forceful_deletion_grace),
             );

@@ -7,6 +7,7 @@ mod attempt;
 mod census;
 mod ending;
 mod health;
+mod periods;
 mod progress;
 mod teardown;
 #[cfg(test)]
@@ -19,15 +20,18 @@ use oarlock_api::{
     condition::{Time, Truth},
     duration::Shown,
     workload::{
-        Phase, Status,
+        Deadline, Phase, Status,
         condition::{DELETING_RESOURCES, PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY},
-        is_managed_by_us,
+        is_managed_by_us, period,
     },
 };
 use oarlock_controller_runtime::{EventType, Key};
 
 pub use self::attempt::{Creation, Obstacle};
-use self::ending::{Blame, Ending};
+use self::{
+    ending::{Blame, Ending},
+    periods::{after, later},
+};
 use crate::{
     observe::{Snapshot, object::Object},
     wrapper::Wrapper,
@@ -81,7 +85,7 @@ pub fn decide(wrapper: &Wrapper, snapshot: &Snapshot, created: Option<&[Creation
         wake_at: None,
         needs_live: false,
     };
-    let mut planner = Planner { wrapper, snapshot, created, now, ready: 0, plan };
+    let mut planner = Planner { wrapper, snapshot, created, now, ready: 0, deadlines: Vec::new(), plan };
     planner.run();
     planner.plan
 }
@@ -93,6 +97,8 @@ struct Planner<'a> {
     now: Timestamp,
     /// The pods that run or have succeeded, if they were counted.
     ready: i64,
+    /// Those of the current phase.
+    deadlines: Vec<Deadline>,
     plan: Plan,
 }
 
@@ -141,6 +147,7 @@ impl Planner<'_> {
             Some(Phase::Succeeded) => self.show_progress(i64::MAX),
             _ => self.show_progress(0),
         }
+        self.show_deadlines();
     }
 
     fn suspended(&mut self) {
@@ -177,7 +184,9 @@ impl Planner<'_> {
         let (status, settings) = (&self.plan.status, &self.wrapper.settings);
         let was_disrupted = status.attempts.last().is_some_and(|last| last.disrupted);
         let pause = settings.pause_before_retry(if was_disrupted { 1 } else { status.resetting_count });
-        if self.tear_down(Phase::Resetting) && self.has_passed(after(self.since(UNHEALTHY), pause)) {
+        if self.tear_down(Phase::Resetting)
+            && self.period_is_over(period::RETRY_PAUSE, self.since(UNHEALTHY), pause)
+        {
             self.begin_attempt();
         }
     }
@@ -185,7 +194,11 @@ impl Planner<'_> {
     fn succeeded(&mut self) {
         let expired = !self.is(RESOURCES_DEPLOYED)
             || self.is(DELETING_RESOURCES)
-            || self.has_passed(after(self.since(QUOTA_RESERVED), self.wrapper.settings.success_ttl));
+            || self.period_is_over(
+                period::SUCCESS_TTL,
+                self.since(QUOTA_RESERVED),
+                self.wrapper.settings.success_ttl,
+            );
         if expired {
             self.tear_down(Phase::Succeeded);
         } else {
@@ -212,7 +225,7 @@ impl Planner<'_> {
                 DELETION_PAUSED,
                 &format!("Resources are kept for {}", Shown(hold)),
             );
-            if !self.has_passed(after(self.since(DELETING_RESOURCES), hold)) {
+            if !self.period_is_over(period::DELETION_ON_FAILURE, self.since(DELETING_RESOURCES), hold) {
                 return;
             }
         }
@@ -225,7 +238,9 @@ impl Planner<'_> {
     /// Only for a wrapper that has finished and given up its quota.
     fn expire_wrapper(&mut self) {
         let ttl = self.wrapper.settings.ttl_after_finished;
-        if ttl.is_some_and(|ttl| self.has_passed(after(self.since(QUOTA_RESERVED), ttl))) {
+        if ttl.is_some_and(|ttl| {
+            self.period_is_over(period::TTL_AFTER_FINISHED, self.since(QUOTA_RESERVED), ttl)
+        }) {
             self.plan.steps = vec![Step::DeleteWrapper];
         }
     }
@@ -233,7 +248,7 @@ impl Planner<'_> {
     /// Fails a wrapper that has held its quota for too long, retries included, and says whether it did.
     fn miss_deadline(&mut self) -> bool {
         let Some(deadline) = self.wrapper.settings.active_deadline else { return false };
-        let is_missed = self.has_passed(after(self.since(QUOTA_RESERVED), deadline));
+        let is_missed = self.period_is_over(period::ACTIVE_DEADLINE, self.since(QUOTA_RESERVED), deadline);
         if is_missed {
             self.end(Ending::new(
                 "DeadlineExceeded",
@@ -249,7 +264,9 @@ impl Planner<'_> {
         if self.plan.status.phase != Some(Phase::Terminating) {
             self.enter(Phase::Terminating);
         }
-        if !self.tear_down(Phase::Terminating) {
+        let is_cleared = self.tear_down(Phase::Terminating);
+        self.show_deadlines();
+        if !is_cleared {
             return;
         }
         self.clear(QUOTA_RESERVED, "Terminating");
@@ -265,6 +282,7 @@ impl Planner<'_> {
     fn enter(&mut self, phase: Phase) {
         (self.plan.status.phase, self.plan.status.phase_time) = (Some(phase), Some(self.now.into()));
         self.plan.phases_entered.push(phase);
+        self.deadlines.clear();
     }
 
     fn is(&self, type_: &str) -> bool {
@@ -290,33 +308,4 @@ impl Planner<'_> {
             .get(type_)
             .map_or(Timestamp::UNIX_EPOCH.into(), |held| held.last_transition_time)
     }
-
-    /// Whether a moment has come. If not, the wrapper is woken then.
-    fn has_passed(&mut self, moment: Timestamp) -> bool {
-        if self.now < moment && moment < Timestamp::MAX {
-            self.plan.wake_at = Some(self.plan.wake_at.map_or(moment, |earlier| earlier.min(moment)));
-        }
-        self.now >= moment
-    }
-
-    /// Whether a period in which others may put things right is over. If we were down or blind in it,
-    /// so probably were they, and they get one more failure grace period.
-    fn grace_is_over(&mut self, start: Time, period: Duration) -> bool {
-        let sighted = self.snapshot.sighted_since;
-        let had_gap = sighted > after(start, Duration::from_nanos(1));
-        let extension = had_gap.then(|| later(sighted, self.wrapper.settings.failure_grace));
-        self.has_passed(after(start, period).max(extension.unwrap_or_default()))
-    }
-}
-
-/// The end of a period. Its start was rounded down, so a second is added: a period never ends early.
-fn after(start: Time, period: Duration) -> Timestamp {
-    later(
-        start.timestamp(),
-        if period.is_zero() { period } else { period.saturating_add(Duration::from_secs(1)) },
-    )
-}
-
-fn later(moment: Timestamp, by: Duration) -> Timestamp {
-    moment.checked_add(by).unwrap_or(Timestamp::MAX)
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use oarlock_api::workload::condition::{PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY};
+use oarlock_api::workload::{
+    condition::{PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY},
+    period,
+};
 
 use super::{Planner, after, census::Census};
 
@@ -30,10 +33,12 @@ impl Planner<'_> {
         }
         self.clear(PODS_READY, INSUFFICIENT_PODS);
         let (settings, deployed) = (&self.wrapper.settings, self.since(RESOURCES_DEPLOYED));
-        let start_is_over = self.grace_is_over(deployed, settings.warmup_grace)
-            || (census.is_incomplete && self.grace_is_over(deployed, settings.admission_grace));
-        start_is_over
-            && (!self.was_ready() || self.grace_is_over(self.since(PODS_READY), settings.failure_grace))
+        let warmup_is_over = self.grace_is_over(period::WARMUP_GRACE, deployed, settings.warmup_grace);
+        let admission_is_over =
+            self.grace_is_over(period::ADMISSION_GRACE, deployed, settings.admission_grace);
+        (warmup_is_over || (census.is_incomplete && admission_is_over))
+            && (!self.was_ready()
+                || self.grace_is_over(period::FAILURE_GRACE, self.since(PODS_READY), settings.failure_grace))
     }
 
     /// Whether the pods, which are not ready, have been in this attempt.

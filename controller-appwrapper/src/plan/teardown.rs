@@ -5,6 +5,7 @@ use std::sync::Arc;
 use oarlock_api::workload::{
     ComponentStatus, Phase,
     condition::{DELETING_RESOURCES, PODS_READY, RESOURCES_DEPLOYED, SUCCEEDED},
+    period,
 };
 use oarlock_controller_runtime::Key;
 
@@ -46,8 +47,11 @@ impl Planner<'_> {
             self.set(DELETING_RESOURCES, true, "DeletionInitiated", "");
         }
         self.delete_components(|_, _| true);
-        let is_overdue =
-            self.grace_is_over(self.since(DELETING_RESOURCES), self.wrapper.settings.forceful_deletion_grace);
+        let is_overdue = self.grace_is_over(
+            period::FORCEFUL_DELETION,
+            self.since(DELETING_RESOURCES),
+            self.wrapper.settings.forceful_deletion_grace,
+        );
         self.force(snapshot.pods.iter().map(|(key, pod)| (key, &**pod)), is_overdue);
         false
     }

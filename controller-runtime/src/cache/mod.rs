@@ -2,6 +2,7 @@
 
 mod index;
 mod on_demand;
+mod packed;
 mod store;
 mod watch;
 
@@ -15,6 +16,7 @@ use self::store::Store;
 pub use self::{
     index::Index,
     on_demand::OnDemand,
+    packed::Packed,
     store::Change,
     watch::{Watch, WatchError, WatchState},
 };
@@ -114,6 +116,13 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
     pub async fn synced(&self) {
         // The sender ends only for a watch on demand, which is not handed out unsynced.
         let _ = self.state().wait_for(|state| state.synced).await;
+    }
+
+    /// Waits for the first list, and says why if it failed.
+    pub async fn first_list(&self) -> Result<(), WatchError> {
+        let _ = self.state().wait_for(|state| state.synced || state.error.is_some()).await;
+        let state = self.state.borrow();
+        state.error.clone().filter(|_| !state.synced).map_or(Ok(()), Err)
     }
 
     /// Since when the watch has worked without an outage; `None` during one.

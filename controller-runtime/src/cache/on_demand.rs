@@ -34,12 +34,7 @@ impl<T: PartialEq + Send + Sync + 'static> OnDemand<T> {
                 cache
             })
         };
-        cache.synced().await;
-        let state = cache.state.borrow().clone();
-        match state.error {
-            Some(error) if !state.synced => Err(error),
-            _ => Ok(cache),
-        }
+        cache.first_list().await.map(|()| cache)
     }
 
     /// The cache of a kind, if it has one. Starts nothing.

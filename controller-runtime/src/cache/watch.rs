@@ -89,11 +89,15 @@ impl Watch {
         Self { config: self.config.labels(selector), ..self }
     }
 
+    /// Only the objects in one namespace.
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()), ..self }
+    }
+
     /// Only one object. A role may limit `list` and `watch` to its name.
     pub fn only(self, key: &Key) -> Self {
-        let namespace = Some(key.namespace().to_owned()).filter(|namespace| !namespace.is_empty());
         let name = key.name().replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        Self { namespace, config: self.config.fields(&format!("metadata.name={name}")), ..self }
+        Self { config: self.config.fields(&format!("metadata.name={name}")), ..self }.within(key.namespace())
     }
 
     /// Has the server send nothing but `metadata`.

@@ -182,11 +182,8 @@ impl Standing<'_> {
                 && !conditions.is_true(condition::EVICTED)
                 && !conditions.is_true(condition::FINISHED)
         };
-        let mut resource = kueue::resource("Workload");
-        if self.setup.served == kueue::Served::Older {
-            (resource.version, resource.api_version) =
-                ("v1beta1".into(), format!("{}/v1beta1", kueue::GROUP));
-        }
+        let is_older = self.setup.served == kueue::Served::Older;
+        let resource = if is_older { kueue::older_resource("Workload") } else { kueue::resource("Workload") };
         let workloads = Objects::new(self.of.client.clone(), resource);
         let name = prebuilt_workload(wrapper)
             .map_or_else(|| kueue::workload_name(&wrapper.name, &wrapper.uid), str::to_owned);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oarlock_api::workload::kinds::Verdict;
+use oarlock_api::workload::{Deadline, kinds::Verdict};
 
 use super::model::{BARE_POD, JOB, Model};
 use crate::observe::pod::PodPhase;
@@ -90,9 +90,18 @@ const CASES: &[Case] = &[
             model.fail_pod(JOB, 1);
             model.wait(0);
             model.now += Duration::from_secs(600);
-            model.sighted_since = model.now;
+            model.sighted_since = Some(model.now);
         },
         expected: &[(59, "Running FoundFailedPods"), (60, "Running 1")],
+    },
+    Case {
+        name: "a period that begins during an outage does not end in it, however short",
+        settings: &[("forcefulDeletionGracePeriodDuration", "0")],
+        event: |model| {
+            (model.is_stalled, model.sighted_since) = (true, None);
+            model.edit(|wrapper| wrapper.spec.suspend = true);
+        },
+        expected: &[(0, "Suspending"), (3600, "Suspending")],
     },
 ];
 
@@ -110,4 +119,29 @@ fn periods_end_on_time_and_lead_to_the_right_verdict() {
             assert_eq!(model.summary(), *summary, "{name}, after {seconds} s");
         }
     }
+}
+
+#[test]
+fn the_status_shows_each_period_that_runs_and_a_passing_one_costs_no_write() {
+    let mut model = Model::new(&[("activeDeadlineDuration", "2h")]);
+    let shown = |model: &mut Model, seconds| {
+        model.wait(seconds);
+        let deadlines = model.state.wrapper.as_ref().unwrap().status.deadlines.iter();
+        let left = |deadline: &Deadline| deadline.time.timestamp().duration_since(model.now).as_secs();
+        deadlines.map(|deadline| format!("{} {}", deadline.setting, left(deadline))).collect::<Vec<_>>()
+    };
+    model.is_stalled = true;
+    let starting =
+        ["admissionGracePeriodDuration 60", "warmupGracePeriodDuration 300", "activeDeadlineDuration 7200"];
+    assert_eq!(shown(&mut model, 0), starting);
+    let writes = model.writes;
+    model.wait(100);
+    assert_eq!(model.writes, writes);
+    model.is_stalled = false;
+    assert_eq!(shown(&mut model, 0), ["activeDeadlineDuration 7100"]);
+    model.fail_pod(JOB, 1);
+    assert_eq!(shown(&mut model, 0), ["failureGracePeriodDuration 60", "activeDeadlineDuration 7100"]);
+    assert_eq!(shown(&mut model, 61), ["retryPausePeriodDuration 29", "activeDeadlineDuration 7039"]);
+    model.edit(|wrapper| wrapper.spec.suspend = true);
+    assert_eq!(shown(&mut model, 1), [""; 0]);
 }

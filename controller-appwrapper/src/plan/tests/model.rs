@@ -53,7 +53,7 @@ pub struct Model {
     /// Each earlier state, the oldest first.
     pub past: Vec<State>,
     pub now: Timestamp,
-    pub sighted_since: Timestamp,
+    pub sighted_since: Option<Timestamp>,
     /// Pods stay Pending.
     pub is_stalled: bool,
     pub writes: usize,
@@ -83,7 +83,7 @@ impl Model {
             Some(Wrapper::new(serde_json::from_str(&stored).unwrap(), &AppWrapperConfig::default()));
         let now = "2027-01-01T00:00:00.5Z".parse().unwrap();
         let state = State { wrapper, objects: Vec::new(), pods: Vec::new() };
-        Self { state, past: Vec::new(), now, sighted_since: now, is_stalled: false, writes: 0, made: 0 }
+        Self { state, past: Vec::new(), now, sighted_since: Some(now), is_stalled: false, writes: 0, made: 0 }
     }
 
     /// The phase, the reason if it is unhealthy, and the retries used if any.

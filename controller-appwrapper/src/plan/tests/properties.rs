@@ -47,7 +47,7 @@ fn play(events: Vec<Event>) -> Model {
             Event::Wait(seconds) => model.wait(seconds),
             Event::Outage(seconds) => {
                 model.now += std::time::Duration::from_secs(seconds);
-                model.sighted_since = model.now;
+                model.sighted_since = Some(model.now);
             }
             Event::Suspend(suspend) => model.edit(|wrapper| wrapper.spec.suspend = suspend),
             Event::Delete => model.edit(|wrapper| wrapper.metadata.deletion_timestamp = Some(String::new())),
