@@ -2,10 +2,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- namespace.yaml
-- crd.yaml
-- roles.yaml
-- admission.yaml
-- webhook.yaml
-- controller-appwrapper.yaml
-- controller-workload.yaml
+- base/namespace.yaml
+- base/crd.yaml
+- base/roles.yaml
+- base/admission.yaml
+- base/webhook.yaml
+- base/controller-appwrapper.yaml
+- base/controller-workload.yaml

@@ -6,7 +6,7 @@ mod kubectl;
 mod objects;
 mod servers;
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, net::Ipv4Addr, path::Path, process::Command};
 
 pub(crate) use access::{Credentials, KUEUE_USER, NODE_USER, Transport, crypto, write_kubeconfig};
 pub use audit::AuditCall;
@@ -21,6 +21,7 @@ use crate::{Process, Result, Tools, error::During, free_port, watchdog::ScratchD
 pub struct ControlPlaneBuilder {
     controller_manager: bool,
     audit: bool,
+    real_node: Option<Ipv4Addr>,
 }
 
 impl ControlPlaneBuilder {
@@ -35,6 +36,14 @@ impl ControlPlaneBuilder {
     /// Whether to record calls for [`ControlPlane::audit_log`]; off by default.
     pub fn audit(self, on: bool) -> Self {
         Self { audit: on, ..self }
+    }
+
+    /// Serves a kubelet at this address of the host, and its pods: every controller and admission plugin
+    /// runs, and Services get addresses in [`ControlPlane::SERVICES`].
+    ///
+    /// The API server then listens on every interface, so use this in a network namespace of your own.
+    pub fn real_node(self, address: Ipv4Addr) -> Self {
+        Self { real_node: Some(address), ..self }
     }
 
     /// Starts the control plane with the programs of [`Tools::locate`], and waits until it is ready.
@@ -74,9 +83,12 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
+    /// The addresses of Services, with a [real node](ControlPlaneBuilder::real_node).
+    pub const SERVICES: &str = "10.96.0.0/16";
+
     /// The default options.
     pub fn builder() -> ControlPlaneBuilder {
-        ControlPlaneBuilder { controller_manager: true, audit: false }
+        ControlPlaneBuilder { controller_manager: true, audit: false, real_node: None }
     }
 
     /// The temporary folder with the servers' data and logs. Tests may put their own files there.

@@ -9,8 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The control plane's programs are absent, and so is anything that could install them.
     #[error(
-        "install micromamba, mamba or conda, or put etcd, kube-apiserver, kube-controller-manager and \
-         kubectl on PATH or in KUBEBUILDER_ASSETS"
+        "install micromamba, mamba or conda, or put etcd, kube-apiserver, kube-controller-manager, kubectl \
+         and, if needed, helm on PATH or in KUBEBUILDER_ASSETS"
     )]
     ToolsMissing,
 

@@ -11,6 +11,7 @@ use crate::{Error, Result, error::During};
 
 const KUBERNETES: &str = "1.34.3";
 const ETCD: &str = "3.4.16";
+const HELM: &str = "4.2.0";
 
 /// Where the control plane's programs are.
 #[derive(Clone, Debug)]
@@ -31,13 +32,23 @@ impl Tools {
     /// If any is missing, all come from conda-forge instead, installed once into `oarlock/` in the
     /// user's cache folder by micromamba, mamba or conda. That blocks, with progress on standard error.
     pub fn locate() -> Result<Self> {
-        let path = folders("PATH");
-        if let Some(tools) = Self::find(&[folders("KUBEBUILDER_ASSETS"), path.clone()].concat()) {
-            return Ok(tools);
-        }
-        let prefix = install(&path)?;
-        Self::find(&[prefix.join("bin")])
-            .ok_or_else(|| Error::Usage(format!("{} is damaged; delete it", prefix.display())))
+        let packages = [("kubernetes-server", KUBERNETES), ("kubernetes-client", KUBERNETES), ("etcd", ETCD)];
+        find_or_install(Self::find, &format!("kubernetes-{KUBERNETES}-etcd-{ETCD}"), &packages)
+    }
+
+    /// The path of `helm`, found or installed in the same way.
+    pub fn helm() -> Result<PathBuf> {
+        find_or_install(
+            |folders| which("helm", folders),
+            &format!("helm-{HELM}"),
+            &[("kubernetes-helm", HELM)],
+        )
+    }
+
+    /// The path of `kubelet`, `kube-proxy` or `kube-scheduler`, found or installed in the same way.
+    pub fn for_real_node(program: &str) -> Result<PathBuf> {
+        let packages = [("kubernetes-node", KUBERNETES), ("kubernetes-server", KUBERNETES)];
+        find_or_install(|folders| which(program, folders), &format!("node-{KUBERNETES}"), &packages)
     }
 
     fn find(folders: &[PathBuf]) -> Option<Self> {
@@ -48,6 +59,19 @@ impl Tools {
             kubectl: which("kubectl", folders)?,
         })
     }
+}
+
+fn find_or_install<T>(
+    find: impl Fn(&[PathBuf]) -> Option<T>,
+    name: &str,
+    packages: &[(&str, &str)],
+) -> Result<T> {
+    if let Some(found) = find(&[folders("KUBEBUILDER_ASSETS"), folders("PATH")].concat()) {
+        return Ok(found);
+    }
+    let prefix = install(name, packages)?;
+    find(&[prefix.join("bin")])
+        .ok_or_else(|| Error::Usage(format!("{} is damaged; delete it", prefix.display())))
 }
 
 fn folders(variable: &str) -> Vec<PathBuf> {
@@ -66,19 +90,18 @@ fn cache_dir() -> PathBuf {
 }
 
 /// Returns the prefix that holds the pinned versions.
-fn install(path: &[PathBuf]) -> Result<PathBuf> {
+fn install(name: &str, packages: &[(&str, &str)]) -> Result<PathBuf> {
     let cache = cache_dir();
-    let prefix = cache.join(format!("kubernetes-{KUBERNETES}-etcd-{ETCD}"));
+    let prefix = cache.join(name);
     let complete = prefix.join(".complete");
     if complete.exists() {
         return Ok(prefix);
     }
-    let installer = ["micromamba", "mamba", "conda"].iter().find_map(|name| which(name, path));
+    let installer = ["micromamba", "mamba", "conda"].iter().find_map(|name| which(name, &folders("PATH")));
     let installer = installer.ok_or(Error::ToolsMissing)?;
 
     // Not `eprintln!`, which a test harness would hold back.
-    writeln!(io::stderr(), "Installing Kubernetes {KUBERNETES} from conda-forge into {}", prefix.display())
-        .ok();
+    writeln!(io::stderr(), "Installing {name} from conda-forge into {}", prefix.display()).ok();
     let lock = lock(&cache).during(format_args!("lock {}", cache.display()))?;
     if complete.exists() {
         return Ok(prefix);
@@ -92,8 +115,7 @@ fn install(path: &[PathBuf]) -> Result<PathBuf> {
     let status = Command::new(&installer)
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(&prefix)
-        .args([format!("kubernetes-server={KUBERNETES}"), format!("kubernetes-client={KUBERNETES}")])
-        .arg(format!("etcd={ETCD}"))
+        .args(packages.iter().map(|(package, version)| format!("{package}={version}")))
         .env("CONDA_PKGS_DIRS", &downloads)
         // The installer shares the lock, so it holds even if we are killed and the installer is not.
         .stdin(lock.try_clone().during("share the install lock")?)

@@ -2,6 +2,7 @@
 
 pub mod cargo;
 pub mod demo;
+pub mod image;
 pub mod manifests;
 pub mod stack;
 
@@ -11,6 +12,12 @@ use oarlock_controller_runtime::rbac::Rights;
 
 /// The namespace that `deploy/` installs into.
 pub const NAMESPACE: &str = "appwrapper-system";
+
+/// The image that `deploy/` runs.
+pub const IMAGE: &str = concat!("oarlock:", env!("CARGO_PKG_VERSION"));
+
+/// The name of the kubectl plugin's file.
+pub const PLUGIN: &str = "kubectl-appwrapper";
 
 /// The checkout.
 pub fn root() -> &'static Path {

@@ -50,9 +50,9 @@ impl Stack {
         Ok(Self { plane, binaries })
     }
 
-    /// For a control plane on which another operator is installed under the same names.
-    pub fn foreign(plane: ControlPlane) -> Self {
-        Self { plane, binaries: PathBuf::new() }
+    /// For a control plane on which an operator is installed already, with the folder of our binaries.
+    pub fn on(plane: ControlPlane, binaries: PathBuf) -> Self {
+        Self { plane, binaries }
     }
 
     /// Stores the configuration that binaries started from now on will read.

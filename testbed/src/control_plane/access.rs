@@ -42,14 +42,16 @@ pub(crate) fn crypto() -> CryptoProvider {
 }
 
 pub(crate) struct Credentials {
-    /// Self-signed for 127.0.0.1. The key also signs service account tokens.
+    /// Self-signed for 127.0.0.1, and for the first address of a Service, by which real pods call.
+    /// The key also signs service account tokens.
     pub serving: CertifiedKey<KeyPair>,
     secret: u128,
 }
 
 impl Credentials {
     pub fn generate() -> Result<Self> {
-        let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).during("make a key")?;
+        let serving = rcgen::generate_simple_self_signed(["127.0.0.1", "10.96.0.1"].map(String::from))
+            .during("make a key")?;
         let mut secret = [0; 16];
         let random = crypto().secure_random;
         random.fill(&mut secret).map_err(rustls::Error::from).during("make a token")?;

@@ -22,11 +22,6 @@ const ETCD: &[&str] = &[
 ];
 
 const API_SERVER: &[&str] = &[
-    "--bind-address=127.0.0.1",
-    "--advertise-address=127.0.0.1",
-    "--endpoint-reconciler-type=none",
-    // On loopback, so that a call to a webhook that is not routed fails at once and stays on this host.
-    "--service-cluster-ip-range=127.1.0.0/16",
     "--tls-cert-file=tls.crt",
     "--tls-private-key-file=tls.key",
     "--token-auth-file=tokens.csv",
@@ -36,15 +31,31 @@ const API_SERVER: &[&str] = &[
     "--authorization-mode=RBAC",
     "--allow-privileged",
     "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+    "--profiling=false",
+];
+
+const API_SERVER_WITH_NO_REAL_NODE: [&str; 5] = [
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    // On loopback, so that a call to a webhook that is not routed fails at once and stays on this host.
+    "--service-cluster-ip-range=127.1.0.0/16",
     // Each needs a controller that does not run here: to make an account, lift a taint or a finalizer.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
-    "--profiling=false",
+];
+
+const CONTROLLERS_WITH_NO_REAL_NODE: &[&str] =
+    &["--controllers=job,garbagecollector,deployment,replicaset,statefulset,ttl-after-finished,\
+     clusterrole-aggregation,namespace"];
+
+const CONTROLLERS_WITH_A_REAL_NODE: &[&str] = &[
+    "--root-ca-file=tls.crt",
+    "--service-account-private-key-file=tls.key",
+    "--flex-volume-plugin-dir=flex",
 ];
 
 const CONTROLLER_MANAGER: &[&str] = &[
     "--kubeconfig=controller-manager.kubeconfig",
-    "--controllers=job,garbagecollector,deployment,replicaset,statefulset,ttl-after-finished,\
-     clusterrole-aggregation,namespace",
     "--leader-elect=false",
     "--secure-port=0",
     "--kube-api-qps=5000",
@@ -66,6 +77,14 @@ impl ControlPlane {
             format!("--secure-port={}", self.api_port),
             format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port),
         ];
+        match self.options.real_node {
+            Some(address) => flags.extend([
+                format!("--advertise-address={address}"),
+                format!("--service-cluster-ip-range={}", Self::SERVICES),
+                "--kubelet-preferred-address-types=InternalIP".into(),
+            ]),
+            None => flags.extend(API_SERVER_WITH_NO_REAL_NODE.map(String::from)),
+        }
         if self.options.audit {
             flags.extend(audit::FLAGS.map(String::from));
         }
@@ -94,7 +113,7 @@ impl ControlPlane {
             return Err(Error::Usage("this control plane has no controller manager".into()));
         }
         *manager = None;
-        *manager = Some(self.spawn(&self.tools.controller_manager, CONTROLLER_MANAGER, &[])?);
+        *manager = Some(self.spawn_controller_manager()?);
         Ok(())
     }
 
@@ -129,7 +148,7 @@ impl ControlPlane {
     async fn start_controller_manager(&self) -> Result<()> {
         let kubeconfig = self.kubeconfig_text(&self.credentials.token(CONTROLLER_MANAGER_USER), "default");
         self.write("controller-manager.kubeconfig", kubeconfig)?;
-        let manager = self.spawn(&self.tools.controller_manager, CONTROLLER_MANAGER, &[])?;
+        let manager = self.spawn_controller_manager()?;
 
         // It serves no probe here, but this role is empty until its controllers run.
         let roles = Api::<ClusterRole>::all(self.quiet_client(ADMIN_USER)?);
@@ -137,6 +156,12 @@ impl ControlPlane {
         manager.wait_until("the controller manager to aggregate roles", ready).await?;
         *self.controller_manager.lock() = Some(manager);
         Ok(())
+    }
+
+    fn spawn_controller_manager(&self) -> Result<Process> {
+        let controllers =
+            self.options.real_node.map_or(CONTROLLERS_WITH_NO_REAL_NODE, |_| CONTROLLERS_WITH_A_REAL_NODE);
+        self.spawn(&self.tools.controller_manager, &[CONTROLLER_MANAGER, controllers].concat(), &[])
     }
 
     fn spawn(&self, program: &Path, fixed: &[&str], flags: &[String]) -> Result<Process> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{IMAGE, labels, object};
-use crate::Binary;
+use super::{labels, object};
+use crate::{Binary, IMAGE};
 
 const HEALTH_PORT: u16 = 8081;
 const METRICS_PORT: u16 = 8443;
@@ -22,7 +22,7 @@ pub fn objects(binary: Binary) -> Vec<Value> {
     args.extend((binary != Binary::Webhook).then(|| "--leader-elect=true".into()));
     let container = json!({
         "name": binary.name(),
-        "image": format!("{IMAGE}:{}", env!("CARGO_PKG_VERSION")),
+        "image": IMAGE,
         "command": [format!("/{}", binary.name())],
         "args": args,
         "ports": ports.map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"})).collect::<Value>(),

@@ -1,6 +1,8 @@
 //! The install in `deploy/`, generated from the types and from the rights that each binary declares.
 
 mod admission;
+mod chart;
+mod dashboard;
 mod deployment;
 mod roles;
 
@@ -11,7 +13,6 @@ use serde_json::{Value, json};
 use crate::{Binary, NAMESPACE, root};
 
 const HEADER: &str = "# Written by `cargo xtask manifests`. Change its source in xtask/src/manifests, or patch it in an overlay.\n";
-const IMAGE: &str = "oarlock";
 
 /// Writes every generated file.
 pub fn write() -> Result<()> {
@@ -46,16 +47,21 @@ fn files() -> Result<Vec<(String, String)>> {
     let kustomization = json!({
         "apiVersion": "kustomize.config.k8s.io/v1beta1",
         "kind": "Kustomization",
-        "resources": groups.iter().map(|(name, ..)| format!("{name}.yaml")).collect::<Value>(),
+        "resources": groups.iter().map(|(name, ..)| format!("base/{name}.yaml")).collect::<Value>(),
     });
-    let mut files = vec![("kustomization.yaml".to_owned(), yaml(&[kustomization])?)];
+    let mut files = vec![
+        ("kustomization.yaml".to_owned(), yaml(&[kustomization])?),
+        ("Chart.yaml".to_owned(), yaml(&[chart::description()])?),
+        ("values.schema.json".to_owned(), format!("{:#}\n", chart::schema())),
+        ("monitoring/dashboard.json".to_owned(), format!("{:#}\n", dashboard::dashboard())),
+    ];
     for (name, component, mut objects) in groups {
         for object in &mut objects {
             for (key, value) in labels(component).as_object().into_iter().flatten() {
                 object["metadata"]["labels"][key] = value.clone();
             }
         }
-        files.push((format!("{name}.yaml"), yaml(&objects)?));
+        files.push((format!("base/{name}.yaml"), yaml(&objects)?));
     }
     Ok(files)
 }

@@ -358,6 +358,23 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deadlines:
+                description: The periods that were running when the status was written, the first to end first.
+                items:
+                  description: The end of a period.
+                  properties:
+                    setting:
+                      description: The setting that gives its length, such as warmupGracePeriodDuration.
+                      type: string
+                    time:
+                      description: When it ends, unless an outage of the controller puts that off.
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - setting
+                  type: object
+                type: array
               disruptionCount:
                 description: How many resets were for disruptions, which use up no retry.
                 format: int64
