@@ -9,10 +9,12 @@ mod cluster;
 mod history;
 pub mod manifest;
 mod pods;
+mod programs;
 mod team;
 
 pub use cluster::Cluster;
 pub use history::{History, Version, assert_quota_covered};
+pub use programs::{Finished, Plugin, Running, helm};
 pub use team::{Team, condition};
 
 /// Panics unless the text has each of the parts.

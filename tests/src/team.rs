@@ -18,7 +18,7 @@ use oarlock_testbed::{KubectlOutput, SimulatedNode, eventually};
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, History, Version,
+    Cluster, Finished, History, Plugin, Version,
     history::assert_quota_covered,
     manifest::{self, Edit},
 };
@@ -62,6 +62,38 @@ impl Team {
         let record = |api_version, kind| History::record(api(&client, namespace, api_version, kind));
         let (wrappers, pods) = tokio::join!(record(API_VERSION, KIND), record("v1", "Pod"));
         Self { cluster: cluster.clone(), namespace: namespace.to_owned(), client, wrappers, pods }
+    }
+
+    /// Someone who has the plugin and, in this namespace only, these ClusterRoles.
+    pub async fn member(&self, roles: &[&str]) -> Plugin {
+        let (name, rbac) = (format!("member-{}", fastrand::u32(..)), "rbac.authorization.k8s.io");
+        self.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})).await;
+        for role in roles {
+            self.create(&json!({
+                "apiVersion": format!("{rbac}/v1"),
+                "kind": "RoleBinding",
+                "metadata": {"generateName": "member-"},
+                "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
+                "subjects": [{"kind": "ServiceAccount", "name": name}],
+            }))
+            .await;
+        }
+        let plane = &self.cluster.stack.plane;
+        let member = Plugin::new(plane.service_account_kubeconfig(&self.namespace, &name).await.unwrap());
+        // The authorizer hears of bindings in order, so one more that has taken effect shows that all have.
+        let marker = format!(
+            "create rolebinding {name} -n {0} --clusterrole=oarlock-metrics-reader --serviceaccount={0}:{name}",
+            self.namespace
+        );
+        plane.kubectl(marker.split(' ')).await.unwrap().success().unwrap();
+        let is_bound = || async {
+            Finished::of(member.kubectl(&["auth", "can-i", "--list"]), "")
+                .await
+                .success()
+                .contains("/metrics")
+        };
+        eventually("the roles to take effect", is_bound).await.unwrap();
+        member
     }
 
     /// The simulated node.
@@ -147,13 +179,14 @@ impl Team {
     pub async fn reached_after(&self, after: u64, name: &str, test: impl Fn(&Value) -> bool) -> Version {
         let what = format!("AppWrapper {name}");
         let found = eventually(&what, || async {
-            let versions = self.wrappers.of(name);
-            let last =
-                versions.last().map(|version| version.object["status"].to_string()).unwrap_or_default();
-            versions.into_iter().find(|version| version.revision > after && test(&version.object)).ok_or(last)
+            self.wrappers.read(name, |versions| {
+                versions.iter().find(|version| version.revision > after && test(&version.object)).cloned()
+            })
         });
         found.await.unwrap_or_else(|error| {
-            panic!("{error}\nphases: {:?}\n{}", self.wrappers.phases(name), self.logs())
+            let last = self.wrappers.of(name).pop().map(|last| last.object["status"].clone());
+            let (last, phases) = (last.unwrap_or_default(), self.wrappers.phases(name));
+            panic!("{error}\nstatus: {last}\nphases: {phases:?}\n{}", self.logs())
         })
     }
 

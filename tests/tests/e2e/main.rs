@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 mod admission;
+mod chart;
 mod creation;
 mod disruptions;
 mod evidence;
@@ -10,8 +11,11 @@ mod frameworks;
 mod health;
 mod kueue;
 mod lifecycle;
+mod monitoring;
 mod operations;
 mod outages;
+mod plugin;
+mod real_node;
 mod resilience;
 mod retries;
 mod upstream;

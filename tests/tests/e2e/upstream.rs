@@ -152,7 +152,7 @@ fn differences(at: &str, theirs: &Value, ours: &Value) -> Vec<String> {
 async fn the_crd_only_adds_optional_fields() {
     let cluster = Team::shared().await.cluster;
     let theirs = read(&cluster, &folder("crds/workload.codeflare.dev_appwrappers.yaml")).await;
-    let ours = read(&cluster, &root().join("deploy/crd.yaml")).await;
+    let ours = read(&cluster, &root().join("deploy/base/crd.yaml")).await;
     let parts = [
         "group",
         "scope",

@@ -59,7 +59,7 @@ impl<'a> Rig<'a> {
                             .await?
                     }
                 }
-                Stack::foreign(plane)
+                Stack::on(plane, PathBuf::new())
             }
         };
         Ok(Self { operator, stack, replicas: Vec::new() })

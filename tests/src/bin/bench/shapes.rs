@@ -58,8 +58,10 @@ pub async fn many() -> Result<Vec<Figure>> {
     let load = Load::on(&rig).await?;
     // They wait for no node, and must outlast the run.
     let patient = |range| gangs(range).map(|gang| gang.setting("warmupGracePeriodDuration", "1h"));
-    let (first, first_memory) = (load.run(patient(0..1000)).await?, rig.peak_mebibytes()?);
-    let (all, memory) = (first + load.run(patient(1000..10_000)).await?, rig.peak_mebibytes()?);
+    let (first, first_cpu, first_memory) =
+        (load.run(patient(0..1000)).await?, rig.cpu()?, rig.peak_mebibytes()?);
+    let (all, cpu, memory) =
+        (first + load.run(patient(1000..10_000)).await?, rig.cpu()?, rig.peak_mebibytes()?);
 
     let old = rig.replicas.pop().context("no controller")?;
     old.process.signal(Signal::Term)?;
@@ -77,6 +79,7 @@ pub async fn many() -> Result<Vec<Figure>> {
     Ok(vec![
         Figure::time("10,000 gangs: until Running", all),
         Figure::new("10,000 gangs: time against 1,000", all.div_duration_f64(first), "×"),
+        Figure::new("10,000 gangs: operator CPU against 1,000", cpu.div_duration_f64(first_cpu), "×"),
         Figure::new("10,000 gangs: peak memory", memory, " MiB"),
         Figure::new("10,000 gangs: memory against 1,000", memory / first_memory, "×"),
         Figure::time("Restart with 10,000: until ready", synced),

@@ -2,6 +2,7 @@
 //! too; else against the testbed's stand-in.
 
 mod children;
+mod plugin;
 mod quota;
 mod setups;
 mod slack;
