@@ -16,4 +16,4 @@ jobs:
       with: {init-shell: none}
     - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
     - run: .ci/run
-    - run: cargo package --workspace --locked --exclude oarlock-tests --exclude oarlock-xtask
+    - run: cargo package --workspace --locked
