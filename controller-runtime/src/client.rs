@@ -42,7 +42,7 @@ struct Transport {
 }
 
 /// A client with connections of its own. With a fence, it writes only while that is open.
-pub(crate) fn connect(config: &Config, user_agent: &str, fence: Option<Fence>) -> Result<Client, BoxError> {
+pub(crate) fn connect(config: &Config, binary: &str, fence: Option<Fence>) -> Result<Client, BoxError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -63,8 +63,8 @@ pub(crate) fn connect(config: &Config, user_agent: &str, fence: Option<Fence>) -
             .http2_initial_stream_window_size(STREAM_WINDOW)
             .build(connector.clone())
     };
-    let transport =
-        Arc::new(Transport { calls: pool(), watches: pool(), user_agent: user_agent.parse()?, fence });
+    let user_agent = format!("{binary}/{}", env!("CARGO_PKG_VERSION")).parse()?;
+    let transport = Arc::new(Transport { calls: pool(), watches: pool(), user_agent, fence });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

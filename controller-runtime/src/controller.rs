@@ -42,6 +42,7 @@ type Reconcile = dyn Fn(Key) -> BoxFuture<'static, Result<Action, String>> + Sen
 pub(crate) struct Controller {
     pub queue: Queue,
     workers: usize,
+    per_namespace: usize,
     reconcile: Box<Reconcile>,
     metrics: ControllerMetrics,
 }
@@ -54,27 +55,25 @@ struct Run {
 }
 
 impl Controller {
-    pub fn new(queue: Queue, workers: usize, reconciler: impl Reconciler) -> Arc<Self> {
-        let (workers, reconciler) = (workers.max(1), Arc::new(reconciler));
+    pub fn new(queue: Queue, workers: usize, per_namespace: usize, reconciler: impl Reconciler) -> Arc<Self> {
+        let (workers, per_namespace, reconciler) = (workers.max(1), per_namespace.max(1), Arc::new(reconciler));
         let reconcile = move |key: Key| {
             let reconciler = reconciler.clone();
             async move { reconciler.reconcile(&key).await.map_err(|error| error.to_string()) }.boxed()
         };
         let metrics = ControllerMetrics::new(queue.name(), workers);
-        Arc::new(Self { queue, workers, reconcile: Box::new(reconcile), metrics })
+        Arc::new(Self { queue, workers, per_namespace, reconcile: Box::new(reconcile), metrics })
     }
 
     /// Runs until `stop`, then finishes what is in flight. Dropping the future aborts that instead.
     pub async fn run(self: Arc<Self>, stop: &CancellationToken) {
-        // A quarter of the workers stays free of any one namespace, whose calls may all be hanging.
-        let per_namespace = self.workers - self.workers / 4;
         let mut runs = JoinSet::new();
         loop {
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
                 Some(_) = runs.join_next() => {}
-                key = self.queue.next(per_namespace), if runs.len() < self.workers => {
+                key = self.queue.next(self.per_namespace), if runs.len() < self.workers => {
                     self.metrics.active.inc();
                     runs.spawn(Run { controller: self.clone(), key, action: None }.complete());
                 }
@@ -140,7 +139,7 @@ mod tests {
     fn controller(names: &[&str], workers: usize) -> (Arc<Controller>, Slow) {
         let (queue, slow) = (Queue::new("test"), Slow::default());
         names.iter().for_each(|name| queue.add(Key::new("", name), Priority::Normal));
-        (Controller::new(queue, workers, slow.clone()), slow)
+        (Controller::new(queue, workers, workers, slow.clone()), slow)
     }
 
     async fn run_for(controller: Arc<Controller>, millis: u64) {

@@ -27,6 +27,12 @@ impl Key {
         Self::new(self.namespace(), name)
     }
 
+    /// Whether it can stand in a URL's path and name the same object there.
+    pub(crate) fn is_addressable(&self) -> bool {
+        let plain = |part: &str| !part.contains(['/', '%', '?', '#']) && part != "." && part != "..";
+        !self.name().is_empty() && plain(self.name()) && plain(self.namespace())
+    }
+
     fn parts(&self) -> (&str, &str) {
         self.0.split_once('/').unwrap_or_default()
     }

@@ -12,6 +12,7 @@
 //! - The [`Queue`] merges repeats, keeps deadlines, backs off per object and takes namespaces in turn.
 //! - The [`Manager`] runs each [`Reconciler`] while it holds the Lease. It also owns the client, the
 //!   [`Recorder`], probes, metrics, logs and shutdown.
+//! - [`dependent`] builds on these, for an operator that makes objects for its own.
 //!
 //! A whole controller, which writes the number of keys of a ConfigMap into an annotation:
 //!
@@ -23,6 +24,7 @@ mod backoff;
 mod cache;
 mod client;
 mod controller;
+pub mod dependent;
 mod discovery;
 mod election;
 mod events;
@@ -37,6 +39,7 @@ mod probes;
 mod queue;
 mod raw;
 pub mod rbac;
+mod remote;
 mod server;
 
 pub use backoff::Backoff;
@@ -51,4 +54,5 @@ pub use manager::{Error, Manager};
 pub use objects::{Deleted, Objects, describe, root_cause, status_code};
 pub use queue::{Priority, Queue};
 pub use raw::Raw;
+pub use remote::{Remote, Remotes};
 pub use server::{TlsServer, crypto_provider};

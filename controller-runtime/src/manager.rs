@@ -21,6 +21,8 @@ use crate::{
 
 /// How long reconciles in flight get after SIGTERM. Below a pod's default grace period of 30 s.
 const LAST_RECONCILES: Duration = Duration::from_secs(20);
+/// Of busy namespaces that each have workers of their own.
+const MOST_LANES: usize = 1024;
 const LAST_EVENTS: Duration = Duration::from_secs(2);
 
 /// Why a manager could not start or had to stop.
@@ -48,6 +50,7 @@ pub struct Manager {
     /// Read when the manager runs, so a binary can first fill in from its configuration what the
     /// command line left open.
     pub flags: Flags,
+    name: String,
     namespace: String,
     client: Client,
     /// Not fenced, and on its own connection so that a busy controller cannot delay a renewal.
@@ -70,16 +73,17 @@ impl Manager {
         logging::init(flags.log_format, flags.log_level);
         let cannot_connect = |error: BoxError| Error::Connect(root_cause(&*error));
         let config = cluster_config(&flags).await.map_err(cannot_connect)?;
-        let (fence, agent) = (Fence::default(), format!("{name}/{}", env!("CARGO_PKG_VERSION")));
-        let housekeeping = client::connect(&config, &agent, None).map_err(cannot_connect)?;
+        let fence = Fence::default();
+        let housekeeping = client::connect(&config, name, None).map_err(cannot_connect)?;
         Ok(Self {
-            client: client::connect(&config, &agent, Some(fence.clone())).map_err(cannot_connect)?,
+            client: client::connect(&config, name, Some(fence.clone())).map_err(cannot_connect)?,
             namespace: flags
                 .namespace
                 .clone()
                 .filter(|name| !name.is_empty())
                 .unwrap_or(config.default_namespace),
             recorder: Recorder::start(housekeeping.clone(), name),
+            name: name.to_owned(),
             stop: CancellationToken::new(),
             lease: None,
             caches: Vec::new(),
@@ -96,6 +100,11 @@ impl Manager {
     /// The client. It sends a write only while the manager runs and, if it elects, leads.
     pub fn client(&self) -> Client {
         self.client.clone()
+    }
+
+    /// The binary's name, which is also its field manager.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The binary's own namespace.
@@ -119,20 +128,31 @@ impl Manager {
         watch: Watch,
         project: impl Fn(&Raw) -> serde_json::Result<Option<T>> + Send + Sync + 'static,
     ) -> Cache<T> {
-        let name = format!("cache-{}", watch.resource().plural);
+        let plural = watch.resource().plural.clone();
         let cache = Cache::start(self.client(), watch, project);
-        self.caches.push((cache.state(), Box::new(cache.clone())));
-        let state = cache.state();
-        self.ready_check(&name, move || match &*state.borrow() {
+        self.wait_for(&plural, cache.state(), Box::new(cache.clone()));
+        cache
+    }
+
+    /// Has readiness and the controllers wait for a cache, and keeps it going.
+    pub(crate) fn wait_for(&mut self, plural: &str, state: watch::Receiver<WatchState>, cache: Box<dyn Send + Sync>) {
+        self.caches.push((state.clone(), cache));
+        self.ready_check(&format!("cache-{plural}"), move || match &*state.borrow() {
             WatchState { synced: true, .. } => Ok(()),
             WatchState { error, .. } => Err(error.as_ref().map_or("listing".into(), ToString::to_string)),
         });
-        cache
     }
 
     /// Has `reconciler` run on the keys of `queue`, up to `workers` at a time.
     pub fn controller(&mut self, queue: Queue, workers: usize, reconciler: impl Reconciler) {
-        self.controllers.push(Controller::new(queue, workers, reconciler));
+        // A quarter of the workers stays free of any one namespace, whose calls may all be hanging.
+        self.controllers.push(Controller::new(queue, workers, workers - workers / 4, reconciler));
+    }
+
+    /// Like [`controller`](Self::controller), with `workers` for each namespace of the keys, so that
+    /// any number of those can hang and delay no other. For keys whose namespace names a remote cluster.
+    pub fn controller_per_namespace(&mut self, queue: Queue, workers: usize, reconciler: impl Reconciler) {
+        self.controllers.push(Controller::new(queue, workers.saturating_mul(MOST_LANES), workers, reconciler));
     }
 
     /// Runs the controllers only while holding this Lease, unless `--leader-elect` is false.

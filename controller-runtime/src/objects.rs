@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Key, Raw, raw::Wire};
 
+type Built = std::result::Result<Request<Vec<u8>>, core::request::Error>;
+
 /// The objects of one kind, in any namespace. Every call goes to the API server.
 #[derive(Clone)]
 pub struct Objects {
@@ -42,28 +44,45 @@ impl Objects {
 
     /// Reads an object, if it exists.
     pub async fn get(&self, key: &Key) -> Result<Option<Raw>> {
-        found(self.call(self.within(key.namespace()).get(key.name(), &GetParams::default())).await)
+        self.read(key, self.within(key.namespace()).get(key.name(), &GetParams::default())).await
     }
 
     /// Reads only the metadata of an object, if it exists.
     pub async fn get_metadata(&self, key: &Key) -> Result<Option<Raw>> {
-        found(self.call(self.within(key.namespace()).get_metadata(key.name(), &GetParams::default())).await)
+        self.read(key, self.within(key.namespace()).get_metadata(key.name(), &GetParams::default())).await
+    }
+
+    /// The key may be a user's text.
+    async fn read(&self, key: &Key, request: Built) -> Result<Option<Raw>> {
+        if key.is_addressable() { found(self.call(request).await) } else { Ok(None) }
     }
 
     /// The objects in a namespace that match a label selector, as they are now.
     pub async fn list(&self, namespace: &str, selector: &str) -> Result<Vec<Raw>> {
+        self.items(self.within(namespace).list(&ListParams::default().labels(selector))).await
+    }
+
+    /// The metadata of the objects in a namespace, as they are now.
+    pub async fn list_metadata(&self, namespace: &str) -> Result<Vec<Raw>> {
+        self.items(self.within(namespace).list_metadata(&ListParams::default())).await
+    }
+
+    async fn items(&self, request: Built) -> Result<Vec<Raw>> {
         #[derive(Deserialize)]
         struct List {
             items: Option<Vec<Raw>>,
         }
-        let list: List =
-            self.call(self.within(namespace).list(&ListParams::default().labels(selector))).await?;
-        Ok(list.items.unwrap_or_default())
+        Ok(self.call::<List>(request).await?.items.unwrap_or_default())
     }
 
     /// Creates an object.
     pub async fn create(&self, namespace: &str, object: &impl Serialize) -> Result<Raw> {
-        self.call(self.within(namespace).create(&PostParams::default(), encode(object)?)).await
+        self.create_as(namespace, None, object).await
+    }
+
+    pub(crate) async fn create_as(&self, namespace: &str, manager: Option<&str>, object: &impl Serialize) -> Result<Raw> {
+        let params = PostParams { field_manager: manager.map(str::to_owned), ..Default::default() };
+        self.call(self.within(namespace).create(&params, encode(object)?)).await
     }
 
     /// Replaces an object's status. For a custom resource, `object` needs no more than its type, name,
@@ -74,14 +93,24 @@ impl Objects {
             .await
     }
 
+    /// Replaces an object, on behalf of a field manager.
+    pub async fn replace(&self, key: &Key, manager: &str, object: &impl Serialize) -> Result<Raw> {
+        let params = PostParams { field_manager: Some(manager.to_owned()), ..Default::default() };
+        self.call(self.within(key.namespace()).replace(key.name(), &params, encode(object)?)).await
+    }
+
     /// Sends a JSON merge patch. A `metadata.resourceVersion` in it is a precondition.
     pub async fn merge(&self, key: &Key, patch: &impl Serialize) -> Result<Raw> {
-        self.call(self.within(key.namespace()).patch(
-            key.name(),
-            &PatchParams::default(),
-            &Patch::Merge(patch),
-        ))
-        .await
+        self.patch(key, &PatchParams::default(), &Patch::Merge(patch)).await
+    }
+
+    /// Applies an object on the server, taking over the fields of other managers.
+    pub async fn apply(&self, key: &Key, manager: &str, object: &impl Serialize) -> Result<Raw> {
+        self.patch(key, &PatchParams::apply(manager).force(), &Patch::Apply(object)).await
+    }
+
+    async fn patch(&self, key: &Key, params: &PatchParams, patch: &Patch<impl Serialize>) -> Result<Raw> {
+        self.call(self.within(key.namespace()).patch(key.name(), params, patch)).await
     }
 
     /// Applies an object's status on the server, taking over the fields of other managers.
@@ -112,7 +141,7 @@ impl Objects {
     /// Unlike `Client::request`, copies no body and logs none.
     async fn call<T: DeserializeOwned>(
         &self,
-        request: std::result::Result<Request<Vec<u8>>, core::request::Error>,
+        request: Built,
     ) -> Result<T> {
         let response = self.client.send(request.map_err(Error::BuildRequest)?.map(Into::into)).await?;
         let code = response.status();

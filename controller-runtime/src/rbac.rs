@@ -41,6 +41,28 @@ impl Rights {
         ]);
         self
     }
+
+    /// Adds what [`Owners`](crate::dependent::Owners) of these kinds need.
+    pub fn with_owners(mut self, group: &str, plurals: &[&str]) -> Self {
+        let below = plurals.iter().flat_map(|plural| ["status", "finalizers"].map(|part| format!("{plural}/{part}")));
+        self.cluster.extend([
+            rule(group, plurals, &[READ, &["patch"]].concat()),
+            PolicyRule { resources: Some(below.collect()), ..rule(group, &[], &["update"]) },
+        ]);
+        self
+    }
+
+    /// Adds what [`Dependents`](crate::dependent::Dependents) of these kinds need.
+    pub fn with_dependents(mut self, group: &str, plurals: &[&str]) -> Self {
+        self.cluster.push(rule(group, plurals, &[READ, &["create", "update", "patch", "delete"]].concat()));
+        self
+    }
+
+    /// Adds what an [optional](crate::Watch::optional) watch needs to wait for these CRDs.
+    pub fn with_optional(mut self, crds: &[&str]) -> Self {
+        self.cluster.push(named_rule("apiextensions.k8s.io", "customresourcedefinitions", crds, WATCH));
+        self
+    }
 }
 
 /// A rule on every object of some resources.

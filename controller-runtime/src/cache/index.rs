@@ -32,6 +32,11 @@ impl<V: Ord + Clone, T> Index<V, T> {
         matches.map(|((_, key), object)| (key.clone(), object.clone())).collect()
     }
 
+    /// The keys of those objects.
+    pub fn keys(&self, value: &V) -> Vec<Key> {
+        self.get(value).into_iter().map(|(key, _)| key).collect()
+    }
+
     pub(super) fn update<I: IntoIterator<Item = V>>(
         &self,
         change: &Change<'_, T>,

@@ -3,6 +3,7 @@
 mod index;
 mod on_demand;
 mod packed;
+mod state;
 mod store;
 mod watch;
 
@@ -12,13 +13,15 @@ use kube::Client;
 use tokio::{sync, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::store::Store;
+pub(crate) use self::store::Listener;
+use self::store::{Project, Store};
 pub use self::{
     index::Index,
     on_demand::OnDemand,
     packed::Packed,
     store::Change,
-    watch::{Watch, WatchError, WatchState},
+    state::{WatchError, WatchState},
+    watch::Watch,
 };
 use crate::{Deleted, Key, Raw};
 
@@ -27,14 +30,19 @@ use crate::{Deleted, Key, Raw};
 ///
 /// The projection is the first predicate: an update that leaves `T` equal reaches no listener.
 pub struct Cache<T> {
-    store: Arc<Store<T>>,
+    /// One for each watched namespace, or one for all.
+    parts: Arc<[Part<T>]>,
     state: sync::watch::Receiver<WatchState>,
-    _task: Arc<AbortOnDropHandle<()>>,
+}
+
+struct Part<T> {
+    store: Arc<Store<T>>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl<T> Clone for Cache<T> {
     fn clone(&self) -> Self {
-        Self { store: self.store.clone(), state: self.state.clone(), _task: self._task.clone() }
+        Self { parts: self.parts.clone(), state: self.state.clone() }
     }
 }
 
@@ -46,26 +54,44 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         watch: Watch,
         project: impl Fn(&Raw) -> serde_json::Result<Option<T>> + Send + Sync + 'static,
     ) -> Self {
-        let store = Arc::new(Store::new(watch.resource.kind.clone(), Box::new(project)));
-        let (report, state) = sync::watch::channel(WatchState::default());
-        let task = tokio::spawn(watch.run(client, store.clone(), report));
-        Self { store, state, _task: Arc::new(AbortOnDropHandle::new(task)) }
+        let (project, mut parts, mut states): (Project<T>, _, _) = (Arc::new(project), Vec::new(), Vec::new());
+        for namespace in &watch.namespaces {
+            let store = Arc::new(Store::new(watch.resource.kind.clone(), namespace.clone(), project.clone()));
+            let (report, state) = sync::watch::channel(WatchState::default());
+            let task = tokio::spawn(watch.clone().run(client.clone(), store.clone(), report));
+            parts.push(Part { store, _task: AbortOnDropHandle::new(task) });
+            states.push(state);
+        }
+        let state = if states.len() == 1 { states.remove(0) } else { WatchState::of_all(states) };
+        Self { parts: parts.into(), state }
+    }
+
+    fn stores(&self) -> impl Iterator<Item = &Store<T>> {
+        self.parts.iter().map(|part| &*part.store)
+    }
+
+    fn store_of(&self, key: &Key) -> Option<&Store<T>> {
+        self.stores().find(|store| store.covers(key))
     }
 
     /// One object. A miss is no proof that it does not exist: the watch may be late.
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
-        self.store.get(key)
+        self.store_of(key)?.get(key)
     }
 
     /// Every object, in no order. For look-ups on each event, use an [`Index`].
     pub fn all(&self) -> Vec<(Key, Arc<T>)> {
-        self.store.all()
+        self.stores().flat_map(Store::all).collect()
     }
 
     /// Calls `listener` for each object already there, then for each change, once the cache and its
     /// indexes show it. A listener may read any cache. It must not block, or write to a cache.
     pub fn listen(&self, listener: impl Fn(&Change<'_, T>) + Send + Sync + 'static) {
-        self.store.listen(Box::new(listener), false);
+        self.add_listener(Arc::new(listener), false);
+    }
+
+    fn add_listener(&self, listener: Listener<T>, first: bool) {
+        self.stores().for_each(|store| store.listen(listener.clone(), first));
     }
 
     /// Looks objects up by the values that `values` gives for each.
@@ -76,15 +102,20 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
     {
         let index = Index::default();
         let updated = index.clone();
-        self.store.listen(Box::new(move |change| updated.update(change, &values)), true);
+        self.add_listener(Arc::new(move |change| updated.update(change, &values)), true);
         index
     }
 
     /// Makes a write and takes its reply in, so that the next read sees it however late the watch is.
     /// The written object must be one that the watch selects.
     pub async fn write<E>(&self, call: impl Future<Output = Result<Raw, E>>) -> Result<Raw, E> {
-        let epoch = self.store.epoch();
-        call.await.inspect(|reply| self.store.written(reply, epoch))
+        let epochs: Vec<_> = self.stores().map(Store::epoch).collect();
+        let reply = call.await?;
+        let key = reply.key();
+        if let Some((store, epoch)) = self.stores().zip(epochs).find(|(store, _)| store.covers(&key)) {
+            store.written(&reply, epoch);
+        }
+        Ok(reply)
     }
 
     /// Like [`write`](Self::write), for the deletion of the object with this key and UID.
@@ -94,22 +125,27 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         uid: &str,
         call: impl Future<Output = Result<Deleted, E>>,
     ) -> Result<(), E> {
-        let epoch = self.store.epoch();
-        match call.await? {
-            Deleted::Leaving(reply) => self.store.written(&reply, epoch),
-            Deleted::Gone => self.forget(key, uid),
+        let began = self.store_of(key).map(|store| (store, store.epoch()));
+        match (call.await?, began) {
+            (Deleted::Leaving(reply), Some((store, epoch))) => store.written(&reply, epoch),
+            _ => self.forget(key, uid),
         }
         Ok(())
     }
 
     /// Drops an object that is known to be gone, ahead of the watch.
     pub fn forget(&self, key: &Key, uid: &str) {
-        self.store.forget(key, uid);
+        self.store_of(key).into_iter().for_each(|store| store.forget(key, uid));
     }
 
     /// Follows the health of the watch.
     pub fn state(&self) -> sync::watch::Receiver<WatchState> {
         self.state.clone()
+    }
+
+    /// Whether the kind is installed, as last known.
+    pub fn is_served(&self) -> bool {
+        self.state.borrow().served
     }
 
     /// Waits for the first complete list.

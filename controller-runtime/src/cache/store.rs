@@ -30,8 +30,8 @@ impl<'a, T> Change<'a, T> {
     }
 }
 
-type Project<T> = Box<dyn Fn(&Raw) -> serde_json::Result<Option<T>> + Send + Sync>;
-type Listener<T> = Box<dyn Fn(&Change<'_, T>) + Send + Sync>;
+pub(super) type Project<T> = Arc<dyn Fn(&Raw) -> serde_json::Result<Option<T>> + Send + Sync>;
+pub(crate) type Listener<T> = Arc<dyn Fn(&Change<'_, T>) + Send + Sync>;
 
 struct Entry<T> {
     value: Arc<T>,
@@ -53,6 +53,8 @@ struct Writer<T> {
 
 pub(super) struct Store<T> {
     kind: String,
+    /// Empty for all of them.
+    namespace: String,
     project: Project<T>,
     hasher: RandomState,
     entries: RwLock<HashMap<Key, Entry<T>>>,
@@ -61,16 +63,25 @@ pub(super) struct Store<T> {
 }
 
 impl<T: PartialEq> Store<T> {
-    pub fn new(kind: String, project: Project<T>) -> Self {
+    pub fn new(kind: String, namespace: String, project: Project<T>) -> Self {
         let writer =
             Writer { listeners: Vec::new(), epoch: 0, listing: true, synced: false, delivered: None };
         Self {
             kind,
+            namespace,
             project,
             hasher: RandomState::new(),
             entries: RwLock::default(),
             writer: Mutex::new(writer),
         }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn covers(&self, key: &Key) -> bool {
+        self.namespace.is_empty() || self.namespace == key.namespace()
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
@@ -223,7 +234,7 @@ mod tests {
     }
 
     fn store() -> Store<i32> {
-        Store::new("Test".into(), Box::new(|raw| Ok(Some(raw.decode::<Object>()?.value))))
+        Store::new("Test".into(), String::new(), Arc::new(|raw| Ok(Some(raw.decode::<Object>()?.value))))
     }
 
     /// The values of `a` that a listener hears, from a first list in which it is 0 at revision 1.
@@ -250,7 +261,7 @@ mod tests {
                 sink.lock().push(change.new.map(|value| **value));
             }
         };
-        store.listen(Box::new(listener), false);
+        store.listen(Arc::new(listener), false);
         steps.iter().for_each(run);
         let log = log.lock().clone();
         assert_eq!(store.get(&Key::new("", "a")).map(|value| *value), log.last().copied().unwrap_or(Some(0)));

@@ -1,12 +1,12 @@
 //! What to watch, and the task that keeps a store current.
 
-use std::{sync::Arc, time::Duration};
+use std::{any::TypeId, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, Resource,
-    core::ApiResource,
+    core::{ApiResource, ClusterResourceScope, GroupVersionKind},
     runtime::watcher::{self, Event},
 };
 use tokio::{
@@ -15,7 +15,7 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use super::store::Store;
+use super::{WatchError, WatchState, store::Store};
 use crate::{Backoff, Cache, Key, Raw, describe, raw::Wire, status_code};
 
 /// kube holds three copies of a page while it decodes it.
@@ -32,7 +32,9 @@ const TRIES_AFTER_CRD_CHANGE: u32 = 7;
 #[derive(Clone, Debug)]
 pub struct Watch {
     pub(super) resource: ApiResource,
-    pub(super) namespace: Option<String>,
+    pub(crate) namespaced: bool,
+    /// Never empty. "" stands for all of them.
+    pub(crate) namespaces: Vec<String>,
     pub(super) config: watcher::Config,
     pub(super) metadata_only: bool,
     pub(super) when_absent: WhenAbsent,
@@ -45,38 +47,34 @@ pub(super) enum WhenAbsent {
     End,
 }
 
-/// How a watch is doing.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct WatchState {
-    /// The first list is complete, or showed that an optional kind is not installed.
-    pub synced: bool,
-    /// The kind was served when that was last known.
-    pub served: bool,
-    /// Why the cache is not being kept current, if it is not.
-    pub error: Option<WatchError>,
-    pub(super) sighted_since: Option<Instant>,
-}
-
-/// Why a list or watch failed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{message}")]
-pub struct WatchError {
-    /// The HTTP status, if the API server answered. 404 means that the kind is not served.
-    pub code: Option<u16>,
-    /// The cause, for a person.
-    pub message: String,
-}
-
 impl Watch {
     /// Every object of a kind known at run time.
     pub fn new(resource: ApiResource) -> Self {
-        let config = watcher::Config::default().page_size(PAGE_SIZE);
-        Self { resource, namespace: None, config, metadata_only: false, when_absent: WhenAbsent::Retry }
+        Self {
+            resource,
+            namespaced: true,
+            namespaces: vec![String::new()],
+            config: watcher::Config::default().page_size(PAGE_SIZE),
+            metadata_only: false,
+            when_absent: WhenAbsent::Retry,
+        }
+    }
+
+    /// Every object of a kind for which there is no type.
+    pub fn kind(api_version: &str, kind: &str, plural: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self::new(ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural))
     }
 
     /// Every object of kind `K`.
-    pub fn of<K: Resource<DynamicType = ()>>() -> Self {
-        Self::new(ApiResource::erase::<K>(&()))
+    pub fn of<K: Resource<DynamicType = (), Scope: 'static>>() -> Self {
+        let namespaced = TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>();
+        Self { namespaced, ..Self::new(ApiResource::erase::<K>(&())) }
+    }
+
+    /// Tells [dependents](crate::dependent) that a kind with no type has no namespace.
+    pub fn cluster_scoped(self) -> Self {
+        Self { namespaced: false, ..self }
     }
 
     /// The kind that is watched.
@@ -91,13 +89,33 @@ impl Watch {
 
     /// Only the objects in one namespace.
     pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()), ..self }
+        Self { namespaces: vec![namespace.to_owned()], ..self }
+    }
+
+    /// Only the objects in these namespaces, with a watch for each; with none, those in any.
+    pub fn within_each(self, namespaces: &[String]) -> Self {
+        let mut namespaces = namespaces.to_vec();
+        if namespaces.is_empty() || namespaces.iter().any(String::is_empty) {
+            return self.within("");
+        }
+        namespaces.sort();
+        namespaces.dedup();
+        Self { namespaces, ..self }
+    }
+
+    /// Only the objects of one name.
+    pub fn named(self, name: &str) -> Self {
+        let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        Self { config: self.config.fields(&format!("metadata.name={name}")), ..self }
     }
 
     /// Only one object. A role may limit `list` and `watch` to its name.
     pub fn only(self, key: &Key) -> Self {
-        let name = key.name().replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        Self { config: self.config.fields(&format!("metadata.name={name}")), ..self }.within(key.namespace())
+        self.named(key.name()).within(key.namespace())
+    }
+
+    pub(crate) fn has_selector(&self) -> bool {
+        self.config.label_selector.is_some() || self.config.field_selector.is_some()
     }
 
     /// Has the server send nothing but `metadata`.
@@ -166,7 +184,7 @@ impl Watch {
         lost_at: &mut Option<Instant>,
     ) -> WatchError {
         let mut events =
-            if self.metadata_only { self.events::<true>(client) } else { self.events::<false>(client) };
+            if self.metadata_only { self.events::<true>(client, store.namespace()) } else { self.events::<false>(client, store.namespace()) };
         loop {
             match events.next().await.unwrap_or(Err(watcher::Error::NoResourceVersion)) {
                 Ok(Event::Init) => store.begin_list(),
@@ -193,10 +211,11 @@ impl Watch {
     fn events<const METADATA_ONLY: bool>(
         &self,
         client: &Client,
+        namespace: &str,
     ) -> BoxStream<'static, watcher::Result<Event<Raw>>> {
-        let api: Api<Wire<METADATA_ONLY>> = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &self.resource),
-            None => Api::all_with(client.clone(), &self.resource),
+        let api: Api<Wire<METADATA_ONLY>> = match namespace {
+            "" => Api::all_with(client.clone(), &self.resource),
+            _ => Api::namespaced_with(client.clone(), namespace, &self.resource),
         };
         let unwrapped = watcher::watcher(api, self.config.clone()).map_ok(|event| match event {
             Event::Init => Event::Init,

@@ -93,10 +93,13 @@ impl Queue {
         I: IntoIterator<Item = Key>,
     {
         let queue = self.clone();
-        cache.listen(move |change| {
-            let priority = if change.initial { Priority::Low } else { Priority::Normal };
-            map(change).into_iter().for_each(|key| queue.add(key, priority));
-        });
+        cache.listen(move |change| queue.add_for(change, map(change)));
+    }
+
+    /// Adds keys on account of a change, which is urgent unless it is from the first list.
+    pub fn add_for<T>(&self, change: &Change<'_, T>, keys: impl IntoIterator<Item = Key>) {
+        let priority = if change.initial { Priority::Low } else { Priority::Normal };
+        keys.into_iter().for_each(|key| self.add(key, priority));
     }
 
     pub(crate) fn name(&self) -> &str {
