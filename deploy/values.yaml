@@ -30,6 +30,26 @@ controller-workload:
   resources: {}
   extraArgs: []
 
+# These three are opt-in; each has a page in docs/. Set `crds` to false to keep CRDs that the cluster has.
+controller-kogito:
+  enabled: false
+  crds: true
+  replicas: 2
+  resources: {}
+  extraArgs: []
+controller-gateway:
+  enabled: false
+  crds: true
+  replicas: 2
+  resources: {}
+  extraArgs: []
+controller-binding:
+  enabled: false
+  crds: true
+  replicas: 2
+  resources: {}
+  extraArgs: []
+
 # For the pods of every binary.
 pods:
   annotations: {}

@@ -146,6 +146,11 @@ impl Conditions {
         }
     }
 
+    /// Says of each that it is based on this generation.
+    pub fn observe(&mut self, generation: i64) {
+        self.0.iter_mut().for_each(|condition| condition.observed_generation = Some(generation));
+    }
+
     /// Drops the condition of a type.
     pub fn remove(&mut self, type_: &str) {
         self.0.retain(|condition| condition.type_ != type_);

@@ -1,13 +1,22 @@
 //! Oarlock's resource types and the pure rules on them. Nothing here does I/O.
 //!
-//! Each API group has a module: [`workload`] is `workload.codeflare.dev` and [`kueue`] is
-//! `kueue.x-k8s.io`. The rest is what they share.
+//! Each API group has a module: [`workload`] is `workload.codeflare.dev`, [`kueue`] is `kueue.x-k8s.io`,
+//! [`kogito`] is `app.kiegroup.org`, [`gateway`] is `gateway-operator.konghq.com` and [`binding`] is
+//! `verrazzano.io`. The rest is what they share.
 
+pub mod binding;
 pub mod condition;
 pub mod config;
+pub mod crd;
+mod defaults;
+pub mod deployment;
 pub mod duration;
+pub mod gateway;
+pub mod image;
+pub mod kogito;
 pub mod kueue;
 pub mod names;
+pub mod pod_template;
 pub mod problem;
 pub mod quantity;
 pub mod workload;

@@ -5,9 +5,59 @@ pub const LONGEST_LABEL: usize = 63;
 /// The limit of most objects' names.
 pub const LONGEST_NAME: usize = 253;
 
+/// A rule on names, and how a message puts it.
+#[derive(Clone, Copy)]
+pub struct NameRule {
+    pub(crate) holds: fn(&str) -> bool,
+    pub(crate) what: &'static str,
+}
+
+pub(crate) const DNS_LABEL: NameRule =
+    NameRule { holds: is_dns_label, what: "a name of up to 63 lower-case letters, digits and inner hyphens" };
+pub(crate) const SERVICE_NAME: NameRule = NameRule {
+    holds: is_service_name,
+    what: "a name of up to 63 lower-case letters, digits and inner hyphens that begins with a letter",
+};
+pub(crate) const OBJECT_NAME: NameRule =
+    NameRule { holds: is_dns_subdomain, what: "a name of lower-case letters, digits, hyphens and dots" };
+pub(crate) const DATA_KEY: NameRule =
+    NameRule { holds: is_data_key, what: "a key of letters, digits, hyphens, dots and underscores" };
+pub(crate) const LABEL_KEY: NameRule = NameRule { holds: is_key, what: "a valid key" };
+pub(crate) const LABEL_VALUE: NameRule = NameRule { holds: is_label_value, what: "a valid label value" };
+pub(crate) const VARIABLE_NAME: NameRule = NameRule {
+    holds: |text| !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic() && c != '='),
+    what: "the name of an environment variable",
+};
+
 /// Lower-case letters, digits and inner hyphens, up to 63 of them.
 pub fn is_dns_label(text: &str) -> bool {
     text.len() <= LONGEST_LABEL && is_dns_word(text)
+}
+
+/// A DNS label that begins with a letter, as a Service's name must.
+pub fn is_service_name(text: &str) -> bool {
+    is_dns_label(text) && text.starts_with(|c: char| c.is_ascii_lowercase())
+}
+
+/// Whether `text` can be a key of a ConfigMap or Secret.
+pub fn is_data_key(text: &str) -> bool {
+    let legal = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+    !matches!(text, "" | ".")
+        && !text.starts_with("..")
+        && text.len() <= LONGEST_NAME
+        && text.chars().all(legal)
+}
+
+/// `text` if it is a DNS label. Otherwise the nearest one, made unique by a hash of `text`.
+pub fn to_dns_label(text: &str) -> String {
+    if is_dns_label(text) {
+        return text.to_owned();
+    }
+    let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    let hash: String = hash.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    let legal = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let start: String = text.chars().map(legal).take(LONGEST_LABEL - hash.len() - 1).collect();
+    format!("{}-{hash}", start.trim_matches('-')).trim_start_matches('-').to_owned()
 }
 
 /// Words as in a DNS label, of any length, joined by dots; up to 253 characters in all.
@@ -69,6 +119,15 @@ mod tests {
         for name in ["", ".", "..", "a/b", "a%2F", "a?b", "a#b", "a b", "a\n", "é"] {
             assert!(!is_addressable(name), "{name}");
         }
+    }
+
+    #[test]
+    fn any_text_becomes_a_dns_label_of_its_own() {
+        let long = "a".repeat(64);
+        let texts = ["a-b", "a.b", "a/b", "A-b", "", "..", "é", &long, &long[1..], &format!("{long}b")];
+        let labels: std::collections::BTreeSet<_> = texts.into_iter().map(to_dns_label).collect();
+        assert!(labels.len() == texts.len() && labels.contains("a-b"));
+        assert!(labels.iter().all(|label| is_dns_label(label)), "{labels:?}");
     }
 
     #[test]

@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::names::NameRule;
+
 /// Users' text is cut to this many bytes where a message quotes it.
 const LONGEST_QUOTE: usize = 100;
 
@@ -42,6 +44,35 @@ pub struct Findings {
     pub problems: Vec<Problem>,
     /// What its author should know.
     pub warnings: Vec<Problem>,
+}
+
+impl Findings {
+    /// Adds a reason to refuse.
+    pub fn refuse(&mut self, field: impl Display, message: impl Display) {
+        self.problems.push(Problem::new(field, message));
+    }
+
+    /// Adds a warning.
+    pub fn warn(&mut self, field: impl Display, message: impl Display) {
+        self.warnings.push(Problem::new(field, message));
+    }
+
+    /// Refuses `text` unless it keeps to a rule of [`names`](crate::names).
+    pub fn name(&mut self, field: impl Display, text: &str, rule: NameRule) {
+        if !(rule.holds)(text) {
+            self.refuse(field, format_args!("{} is not {}", Quoted(text), rule.what));
+        }
+    }
+
+    /// Refuses what does not decode as `T`. A field that `T` lacks may be newer, so it gets a warning.
+    pub fn decode<'a, T: Deserialize<'a>>(&mut self, field: &str, value: &'a Value) -> Option<T> {
+        decode_strictly(value, field, &mut self.warnings).map_err(|problem| self.problems.push(problem)).ok()
+    }
+
+    /// The problems in one line, if there are any.
+    pub fn verdict(&self) -> Result<(), String> {
+        if self.problems.is_empty() { Ok(()) } else { Err(summary(&self.problems)) }
+    }
 }
 
 /// Several problems in one line.
@@ -94,4 +125,17 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let typed = cut(typed, LONGEST_QUOTE).to_lowercase();
     let likeness = |name: &&str| strsim::sorensen_dice(&typed, &name.to_lowercase());
     known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// Checks that each spec has problems in the field beside it and no other, or none if that is empty.
+#[cfg(test)]
+pub(crate) fn assert_finds<Spec: serde::de::DeserializeOwned>(
+    cases: impl IntoIterator<Item = (Value, &'static str)>,
+    check: impl Fn(&Spec) -> Findings,
+) {
+    for (spec, field) in cases {
+        let problems = check(&serde_json::from_value(spec.clone()).unwrap()).problems;
+        let as_expected = problems.iter().all(|problem| problem.field == field);
+        assert!(as_expected && problems.is_empty() == field.is_empty(), "{spec}: {problems:?}");
+    }
 }

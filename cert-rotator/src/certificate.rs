@@ -54,6 +54,14 @@ impl Certificate {
         digest(&SHA256, &self.der).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// Whether `ca` issued this for `name`.
+    pub fn is_issued(&self, name: &str, ca: &Self) -> bool {
+        decode(&self.der).zip(decode(&ca.der)).is_some_and(|(own, ca)| {
+            own.subject().iter_common_name().any(|common| common.as_str() == Ok(name))
+                && own.verify_signature(Some(ca.public_key())).is_ok()
+        })
+    }
+
     /// Whether this is an intact, self-signed CA with this public key.
     pub fn is_root_of(&self, public_key: &[u8]) -> bool {
         decode(&self.der).is_some_and(|x509| {

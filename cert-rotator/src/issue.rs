@@ -20,8 +20,19 @@ use crate::{
 /// How far behind ours a clock may be and still accept a new certificate.
 pub(crate) const BACKDATE: Duration = Duration::from_secs(3600);
 
+/// Which end of a connection a certificate is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Usage {
+    /// The end that is dialled.
+    Server,
+    /// The end that dials.
+    Client,
+}
+
+/// Why a certificate could not be made.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+#[expect(missing_docs, reason = "each has its message")]
+pub enum Error {
     #[error("cannot make a certificate: {0}")]
     Sign(#[from] rcgen::Error),
     #[error("cannot date a certificate: {0}")]
@@ -37,11 +48,17 @@ pub(crate) fn complete(settings: &Settings, draft: Draft, now: Timestamp) -> Res
     let Draft { signer, mut cas, leaf, rotation, .. } = draft;
     let signer = match signer {
         Some(signer) => signer,
-        None => new_ca(settings, now).inspect(|new| cas.insert(0, new.certificate.clone()))?,
+        None => new_ca(&settings.ca_name, &settings.ca_organization, settings.lifetimes.ca, now)
+            .inspect(|new| cas.insert(0, new.certificate.clone()))?,
     };
     let leaf = match leaf {
         NextLeaf::Keep(leaf) => leaf,
-        NextLeaf::Issue(names) => new_leaf(settings, &signer, names, now)?,
+        NextLeaf::Issue(names) => {
+            let leaf = new_leaf(&signer, names, Usage::Server, settings.lifetimes.leaf, now)?;
+            // Someone else's CA may have constraints, and we would reissue without end.
+            leaf.anchor([&signer.certificate], now).ok_or(Error::Unusable)?;
+            leaf
+        }
     };
     let data = [
         (CA_CRT, encode(&cas)),
@@ -58,9 +75,14 @@ fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
-fn new_ca(settings: &Settings, now: Timestamp) -> Result<Signer, Error> {
-    let mut params = params(&settings.ca_name, Vec::new(), now, now + settings.lifetimes.ca)?;
-    params.distinguished_name.push(DnType::OrganizationName, &settings.ca_organization);
+pub(crate) fn new_ca(
+    name: &str,
+    organization: &str,
+    lifetime: Duration,
+    now: Timestamp,
+) -> Result<Signer, Error> {
+    let mut params = params(name, Vec::new(), now, now + lifetime)?;
+    params.distinguished_name.push(DnType::OrganizationName, organization);
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages.push(KeyUsagePurpose::KeyCertSign);
     let key = Arc::new(new_key()?);
@@ -68,22 +90,25 @@ fn new_ca(settings: &Settings, now: Timestamp) -> Result<Signer, Error> {
     Ok(Signer { certificate: Certificate::parse_all(pem.as_bytes()).pop().ok_or(Error::Unusable)?, key })
 }
 
-fn new_leaf(
-    settings: &Settings,
+/// The first of the names is also its common name.
+pub(crate) fn new_leaf(
     signer: &Signer,
     names: Vec<String>,
+    usage: Usage,
+    lifetime: Duration,
     now: Timestamp,
 ) -> Result<Arc<Leaf>, Error> {
-    let expiry = signer.certificate.not_after.min(now + settings.lifetimes.leaf);
-    let mut params = params(settings.dialled(), names, now, expiry)?;
-    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    let expiry = signer.certificate.not_after.min(now + lifetime);
+    let mut params = params(&names.first().cloned().unwrap_or_default(), names, now, expiry)?;
+    params.extended_key_usages = vec![match usage {
+        Usage::Server => ExtendedKeyUsagePurpose::ServerAuth,
+        Usage::Client => ExtendedKeyUsagePurpose::ClientAuth,
+    }];
     // Successive CAs share a name.
     params.use_authority_key_identifier_extension = true;
     let key = new_key()?;
     let issuer = Issuer::from_ca_cert_der(&signer.certificate.der, &*signer.key)?;
     Leaf::parse(params.signed_by(&key, &issuer)?.pem().as_bytes(), key.serialize_pem().as_bytes())
-        // Someone else's CA may have constraints, and we would reissue without end.
-        .filter(|leaf| leaf.anchor([&signer.certificate], now).is_some())
         .ok_or(Error::Unusable)
 }
 

@@ -10,7 +10,10 @@
 //! the next step, and writes it on the condition that nothing has changed since. A CA is replaced in
 //! three steps, an overlap apart: publish both, switch the leaf, retire the old one.
 //! `docs/certificates.md` has the guarantees and the format of the Secret.
+//!
+//! An [`Authority`] does the like for other programs, whose Secrets the caller writes.
 
+mod authority;
 mod certificate;
 mod configuration;
 mod controller;
@@ -23,5 +26,8 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use authority::{Authority, Issued};
 pub use controller::{add_rights, start};
+pub use issue::{Error, Usage};
+pub use secret::Data;
 pub use settings::{Lifetimes, Settings};

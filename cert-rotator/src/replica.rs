@@ -57,6 +57,8 @@ impl Replica {
         for (watch, names) in [
             (Watch::of::<MutatingWebhookConfiguration>(), &settings.mutating_configurations),
             (Watch::of::<ValidatingWebhookConfiguration>(), &settings.validating_configurations),
+            (Watch::of::<MutatingWebhookConfiguration>(), &settings.optional_configurations),
+            (Watch::of::<ValidatingWebhookConfiguration>(), &settings.optional_configurations),
         ] {
             for key in names.iter().map(|name| Key::new("", name)) {
                 let cache = manager.cache(watch.clone().only(&key), configuration);

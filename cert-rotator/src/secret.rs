@@ -16,7 +16,8 @@ pub(crate) const TLS_CRT: &str = "tls.crt";
 pub(crate) const TLS_KEY: &str = "tls.key";
 pub(crate) const ROTATION: &str = "rotation.json";
 
-pub(crate) type Data = BTreeMap<String, ByteString>;
+/// The data of a Secret.
+pub type Data = BTreeMap<String, ByteString>;
 
 /// The part of a rollover's state that the certificates do not show.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct View {
     pub secret: Arc<Stored>,
-    /// The mutating ones of the settings, then the validating ones; `None` if missing.
+    /// The mutating ones of the settings, the validating ones, then the optional ones; `None` if missing.
     pub configurations: Vec<Option<Arc<Configuration>>>,
 }
 

@@ -23,6 +23,9 @@ pub struct Settings {
     pub mutating_configurations: Vec<String>,
     /// The ValidatingWebhookConfigurations that must trust the certificate.
     pub validating_configurations: Vec<String>,
+    /// Names under which a configuration of either kind may be installed. Each gets the bundle while it
+    /// exists, and readiness waits for none.
+    pub optional_configurations: Vec<String>,
     /// If false, the Secret is served and reloaded, and nothing is written.
     pub rotate: bool,
     /// How long new certificates last.

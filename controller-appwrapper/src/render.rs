@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use oarlock_api::{
     StringMap,
     config::{AppWrapperConfig, Autopilot, Effect},
+    pod_template,
     problem::Quoted,
-    workload::{ATTEMPT_VARIABLE, PodSetInfo, path::Path, pod_template},
+    workload::{ATTEMPT_VARIABLE, PodSetInfo, path::Path},
 };
 use serde_json::{Map, Value, json};
 

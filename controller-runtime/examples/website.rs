@@ -30,7 +30,8 @@ impl Reconciler for Websites {
             "containers": [{"name": "nginx", "image": "nginx:1.29", "volumeMounts": mounts}],
             "volumes": [{"name": "page", "configMap": {"name": site.name()}}],
         }});
-        let spec = json!({"replicas": site.spec.replicas, "selector": {"matchLabels": labels}, "template": pod});
+        let spec =
+            json!({"replicas": site.spec.replicas, "selector": {"matchLabels": labels}, "template": pod});
 
         self.maps.apply(&site, json!({"data": {"index.html": site.spec.html}})).await?;
         let (deployment, _) = tokio::try_join!(

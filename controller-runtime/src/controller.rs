@@ -3,6 +3,7 @@
 use std::{fmt::Display, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use jiff::Timestamp;
 use tokio::{
     task::JoinSet,
     time::{Instant, timeout},
@@ -37,6 +38,13 @@ pub enum Action {
     After(Duration),
 }
 
+impl Action {
+    /// Another run at a time of the wall clock.
+    pub fn at(time: Timestamp) -> Self {
+        Self::After(time.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+    }
+}
+
 type Reconcile = dyn Fn(Key) -> BoxFuture<'static, Result<Action, String>> + Send + Sync;
 
 pub(crate) struct Controller {
@@ -56,7 +64,8 @@ struct Run {
 
 impl Controller {
     pub fn new(queue: Queue, workers: usize, per_namespace: usize, reconciler: impl Reconciler) -> Arc<Self> {
-        let (workers, per_namespace, reconciler) = (workers.max(1), per_namespace.max(1), Arc::new(reconciler));
+        let (workers, per_namespace, reconciler) =
+            (workers.max(1), per_namespace.max(1), Arc::new(reconciler));
         let reconcile = move |key: Key| {
             let reconciler = reconciler.clone();
             async move { reconciler.reconcile(&key).await.map_err(|error| error.to_string()) }.boxed()

@@ -135,7 +135,12 @@ impl Manager {
     }
 
     /// Has readiness and the controllers wait for a cache, and keeps it going.
-    pub(crate) fn wait_for(&mut self, plural: &str, state: watch::Receiver<WatchState>, cache: Box<dyn Send + Sync>) {
+    pub(crate) fn wait_for(
+        &mut self,
+        plural: &str,
+        state: watch::Receiver<WatchState>,
+        cache: Box<dyn Send + Sync>,
+    ) {
         self.caches.push((state.clone(), cache));
         self.ready_check(&format!("cache-{plural}"), move || match &*state.borrow() {
             WatchState { synced: true, .. } => Ok(()),
@@ -152,7 +157,12 @@ impl Manager {
     /// Like [`controller`](Self::controller), with `workers` for each namespace of the keys, so that
     /// any number of those can hang and delay no other. For keys whose namespace names a remote cluster.
     pub fn controller_per_namespace(&mut self, queue: Queue, workers: usize, reconciler: impl Reconciler) {
-        self.controllers.push(Controller::new(queue, workers.saturating_mul(MOST_LANES), workers, reconciler));
+        self.controllers.push(Controller::new(
+            queue,
+            workers.saturating_mul(MOST_LANES),
+            workers,
+            reconciler,
+        ));
     }
 
     /// Runs the controllers only while holding this Lease, unless `--leader-elect` is false.

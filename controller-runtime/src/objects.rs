@@ -80,7 +80,12 @@ impl Objects {
         self.create_as(namespace, None, object).await
     }
 
-    pub(crate) async fn create_as(&self, namespace: &str, manager: Option<&str>, object: &impl Serialize) -> Result<Raw> {
+    pub(crate) async fn create_as(
+        &self,
+        namespace: &str,
+        manager: Option<&str>,
+        object: &impl Serialize,
+    ) -> Result<Raw> {
         let params = PostParams { field_manager: manager.map(str::to_owned), ..Default::default() };
         self.call(self.within(namespace).create(&params, encode(object)?)).await
     }
@@ -139,10 +144,7 @@ impl Objects {
     }
 
     /// Unlike `Client::request`, copies no body and logs none.
-    async fn call<T: DeserializeOwned>(
-        &self,
-        request: Built,
-    ) -> Result<T> {
+    async fn call<T: DeserializeOwned>(&self, request: Built) -> Result<T> {
         let response = self.client.send(request.map_err(Error::BuildRequest)?.map(Into::into)).await?;
         let code = response.status();
         let body = response.into_body().collect().await?.to_bytes();

@@ -6,7 +6,7 @@ use kube::{
     Resource,
     core::{ApiResource, DynamicResourceScope, ObjectMeta},
 };
-use serde::{Deserialize, Deserializer, de::Error as _};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use serde_json::value::RawValue;
 
 use crate::Key;
@@ -38,6 +38,15 @@ impl Raw {
     /// Decodes the object as `T`, which may borrow from it.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(self.json.get())
+    }
+
+    /// Decodes only its `spec`. A projection for a cache of objects that are only read.
+    pub fn spec<T: DeserializeOwned>(&self) -> serde_json::Result<Option<T>> {
+        #[derive(Deserialize)]
+        struct Object<T> {
+            spec: Option<T>,
+        }
+        Ok(self.decode::<Object<T>>()?.spec)
     }
 
     /// Its namespace and name.

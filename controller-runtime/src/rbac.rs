@@ -44,7 +44,8 @@ impl Rights {
 
     /// Adds what [`Owners`](crate::dependent::Owners) of these kinds need.
     pub fn with_owners(mut self, group: &str, plurals: &[&str]) -> Self {
-        let below = plurals.iter().flat_map(|plural| ["status", "finalizers"].map(|part| format!("{plural}/{part}")));
+        let below =
+            plurals.iter().flat_map(|plural| ["status", "finalizers"].map(|part| format!("{plural}/{part}")));
         self.cluster.extend([
             rule(group, plurals, &[READ, &["patch"]].concat()),
             PolicyRule { resources: Some(below.collect()), ..rule(group, &[], &["update"]) },

@@ -4,8 +4,9 @@ use k8s_openapi::api::core::v1::Node;
 use oarlock_api::{
     config::{AppWrapperConfig, Autopilot, Effect},
     kueue,
+    pod_template::amounts,
     quantity::{self, Amounts, Quantity},
-    workload::{Metadata, pod_template::amounts},
+    workload::Metadata,
 };
 use oarlock_controller_runtime::{Action, Cache, Key, Manager, Objects, Queue, Reconciler, Watch};
 use serde::Deserialize;

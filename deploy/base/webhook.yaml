@@ -32,6 +32,9 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - appwrapper-mutating-webhook-configuration
+  - oarlock-kogito
+  - oarlock-gateway
+  - oarlock-binding
   resources:
   - mutatingwebhookconfigurations
   verbs:
@@ -42,6 +45,9 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - appwrapper-validating-webhook-configuration
+  - oarlock-kogito
+  - oarlock-gateway
+  - oarlock-binding
   resources:
   - validatingwebhookconfigurations
   verbs:

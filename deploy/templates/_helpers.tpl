@@ -14,7 +14,7 @@ metadata:
 {{- define "oarlock.binaries" -}}
 {{- $on := list }}
 {{- range $name, $values := .Values }}
-{{- if and ($.Files.Get (printf "base/%s.yaml" $name)) (dig "enabled" true $values) }}
+{{- if and (or (eq $name "webhook") (hasPrefix "controller-" $name)) (dig "enabled" true $values) }}
 {{- $on = append $on $name }}
 {{- end }}
 {{- end }}

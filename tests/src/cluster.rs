@@ -27,7 +27,7 @@ pub struct Cluster {
     pub stack: Stack,
     /// Named `simulated`.
     pub node: SimulatedNode,
-    /// What [`running`](Self::running) started, in the order of `Binary::ALL`.
+    /// What [`running`](Self::running) started, in the order of `Binary::CORE`.
     pub replicas: Vec<Replica>,
 }
 

@@ -4,6 +4,8 @@ use oarlock_api::{config::CertManagement, problem::Problem};
 use oarlock_cert_rotator::{Lifetimes, Settings};
 use oarlock_controller_runtime::Key;
 
+use crate::Extension;
+
 pub fn settings(config: &CertManagement, own_namespace: &str) -> Result<Settings, Problem> {
     let namespace = if config.namespace.is_empty() { own_namespace } else { &config.namespace };
     let defaults = Lifetimes::default();
@@ -22,6 +24,7 @@ pub fn settings(config: &CertManagement, own_namespace: &str) -> Result<Settings
         ca_organization: config.certificate_org.clone(),
         mutating_configurations: vec![config.mutating_webhook_config_name.clone()],
         validating_configurations: vec![config.validating_webhook_config_name.clone()],
+        optional_configurations: Extension::ALL.iter().map(Extension::configuration).collect(),
         rotate: config.rotate,
         lifetimes,
     })

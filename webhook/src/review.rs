@@ -58,7 +58,7 @@ pub trait Admit: Send + Sync + 'static {
 pub struct Request<'a> {
     uid: String,
     #[serde(default)]
-    kind: RequestKind,
+    pub kind: RequestKind,
     #[serde(default)]
     pub namespace: String,
     #[serde(borrow)]
@@ -73,9 +73,9 @@ pub struct Request<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct RequestKind {
-    group: String,
-    kind: String,
+pub struct RequestKind {
+    pub group: String,
+    pub kind: String,
 }
 
 #[derive(Deserialize)]

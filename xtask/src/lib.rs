@@ -9,6 +9,8 @@ pub mod stack;
 use std::path::Path;
 
 use oarlock_controller_runtime::rbac::Rights;
+use oarlock_webhook::Extension;
+use serde_json::Value;
 
 /// The namespace that `deploy/` installs into.
 pub const NAMESPACE: &str = "appwrapper-system";
@@ -34,11 +36,30 @@ pub enum Binary {
     AppWrapper,
     /// `controller-workload`
     Workload,
+    /// `controller-kogito`
+    Kogito,
+    /// `controller-gateway`
+    Gateway,
+    /// `controller-binding`
+    Binding,
 }
 
 impl Binary {
-    /// All of them, in the order in which they are started.
-    pub const ALL: [Self; 3] = [Self::Webhook, Self::AppWrapper, Self::Workload];
+    /// Those that every install has, in the order in which they are started.
+    pub const CORE: [Self; 3] = [Self::Webhook, Self::AppWrapper, Self::Workload];
+    /// Those and the ones that are opt-in.
+    pub const ALL: [Self; 6] =
+        [Self::Webhook, Self::AppWrapper, Self::Workload, Self::Kogito, Self::Gateway, Self::Binding];
+
+    /// If it is opt-in: its part in admission, whose name is that of its folder in `deploy/`, and its CRDs.
+    pub fn extension(self) -> Option<(Extension, Vec<Value>)> {
+        match self {
+            Self::Webhook | Self::AppWrapper | Self::Workload => None,
+            Self::Kogito => Some((Extension::KOGITO, oarlock_api::kogito::crds())),
+            Self::Gateway => Some((Extension::GATEWAY, oarlock_api::gateway::crds())),
+            Self::Binding => Some((Extension::BINDING, oarlock_api::binding::crds())),
+        }
+    }
 
     /// The name of its file.
     pub fn name(self) -> &'static str {
@@ -46,6 +67,9 @@ impl Binary {
             Self::Webhook => oarlock_webhook::NAME,
             Self::AppWrapper => oarlock_controller_appwrapper::NAME,
             Self::Workload => oarlock_controller_workload::NAME,
+            Self::Kogito => oarlock_controller_kogito::NAME,
+            Self::Gateway => oarlock_controller_gateway::NAME,
+            Self::Binding => oarlock_controller_binding::NAME,
         }
     }
 
@@ -59,13 +83,16 @@ impl Binary {
             Self::Webhook => oarlock_webhook::rights(),
             Self::AppWrapper => oarlock_controller_appwrapper::rights(),
             Self::Workload => oarlock_controller_workload::rights(),
+            Self::Kogito => oarlock_controller_kogito::rights(),
+            Self::Gateway => oarlock_controller_gateway::rights(),
+            Self::Binding => oarlock_controller_binding::rights(),
         }
     }
 
     /// The label of the ClusterRoles through which an admin gives it rights on further kinds.
     fn aggregation_label(self) -> Option<&'static str> {
         match self {
-            Self::Webhook => None,
+            Self::Webhook | Self::Kogito | Self::Gateway | Self::Binding => None,
             Self::AppWrapper => Some(oarlock_controller_appwrapper::AGGREGATION_LABEL),
             Self::Workload => Some(oarlock_controller_workload::AGGREGATION_LABEL),
         }

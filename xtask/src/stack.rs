@@ -50,6 +50,12 @@ impl Stack {
         Ok(Self { plane, binaries })
     }
 
+    /// Applies an opt-in binary's folder. Do that before [`route_admission`](Self::route_admission).
+    pub async fn opt_in(&self, binary: Binary) -> Result<()> {
+        let (extension, _) = binary.extension().context("every install has it")?;
+        Ok(self.plane.apply_kustomization(root().join("deploy").join(extension.name)).await?)
+    }
+
     /// For a control plane on which an operator is installed already, with the folder of our binaries.
     pub fn on(plane: ControlPlane, binaries: PathBuf) -> Self {
         Self { plane, binaries }
@@ -88,10 +94,10 @@ impl Stack {
         self.spawn(binary, &self.kubeconfig(binary).await?, args)?.ready().await
     }
 
-    /// Starts one of each binary, in the order of [`Binary::ALL`], and sends admission to that webhook.
+    /// Starts one of each core binary, in the order of [`Binary::CORE`], and sends admission to that webhook.
     pub async fn start_all(&self) -> Result<Vec<Replica>> {
         let replicas =
-            futures::future::try_join_all(Binary::ALL.map(|binary| self.start(binary, &[]))).await?;
+            futures::future::try_join_all(Binary::CORE.map(|binary| self.start(binary, &[]))).await?;
         self.route_admission(replicas.first().context("no webhook")?.admission_port).await?;
         Ok(replicas)
     }

@@ -5,7 +5,6 @@ mod examine;
 mod history;
 pub mod kinds;
 pub mod path;
-pub mod pod_template;
 mod settings;
 mod types;
 mod update;

@@ -28,6 +28,7 @@ pub fn settings(names: &[&str], lifetimes: Lifetimes) -> Settings {
         dns_names: names.iter().map(|&name| name.into()).collect(),
         ca_name: "ca".into(),
         ca_organization: "org".into(),
+        optional_configurations: Vec::new(),
         mutating_configurations: vec!["m".into()],
         validating_configurations: vec!["v".into()],
         rotate: true,

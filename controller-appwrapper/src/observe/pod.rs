@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use oarlock_api::{
-    condition::Time,
-    config::AppWrapperConfig,
-    problem::cut,
-    workload::{Evidence, pod_template},
+    condition::Time, config::AppWrapperConfig, pod_template, problem::cut, workload::Evidence,
 };
 use oarlock_controller_runtime::Raw;
 use serde::Deserialize;

@@ -32,7 +32,16 @@ impl<V: Ord + Clone, T> Index<V, T> {
         matches.map(|((_, key), object)| (key.clone(), object.clone())).collect()
     }
 
-    /// The keys of those objects.
+    /// Whether any object has this value.
+    pub fn has(&self, value: &V) -> bool {
+        self.0
+            .read()
+            .range((value.clone(), Key::default())..)
+            .next()
+            .is_some_and(|((held, _), _)| held == value)
+    }
+
+    /// The keys of the objects that have this value.
     pub fn keys(&self, value: &V) -> Vec<Key> {
         self.get(value).into_iter().map(|(key, _)| key).collect()
     }

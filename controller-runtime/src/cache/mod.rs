@@ -19,8 +19,8 @@ pub use self::{
     index::Index,
     on_demand::OnDemand,
     packed::Packed,
-    store::Change,
     state::{WatchError, WatchState},
+    store::Change,
     watch::Watch,
 };
 use crate::{Deleted, Key, Raw};
@@ -54,7 +54,8 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         watch: Watch,
         project: impl Fn(&Raw) -> serde_json::Result<Option<T>> + Send + Sync + 'static,
     ) -> Self {
-        let (project, mut parts, mut states): (Project<T>, _, _) = (Arc::new(project), Vec::new(), Vec::new());
+        let (project, mut parts, mut states): (Project<T>, _, _) =
+            (Arc::new(project), Vec::new(), Vec::new());
         for namespace in &watch.namespaces {
             let store = Arc::new(Store::new(watch.resource.kind.clone(), namespace.clone(), project.clone()));
             let (report, state) = sync::watch::channel(WatchState::default());

@@ -183,8 +183,11 @@ impl Watch {
         report: &Sender<WatchState>,
         lost_at: &mut Option<Instant>,
     ) -> WatchError {
-        let mut events =
-            if self.metadata_only { self.events::<true>(client, store.namespace()) } else { self.events::<false>(client, store.namespace()) };
+        let mut events = if self.metadata_only {
+            self.events::<true>(client, store.namespace())
+        } else {
+            self.events::<false>(client, store.namespace())
+        };
         loop {
             match events.next().await.unwrap_or(Err(watcher::Error::NoResourceVersion)) {
                 Ok(Event::Init) => store.begin_list(),

@@ -13,7 +13,9 @@ use super::{
     seen::repairer,
     step::{self, Step},
 };
-use crate::{Cache, Change, Deleted, Index, Key, Manager, Objects, Raw, Remote, Watch, objects::found, status_code};
+use crate::{
+    Cache, Change, Deleted, Index, Key, Manager, Objects, Raw, Remote, Watch, objects::found, status_code,
+};
 
 /// Enough for a repair, which takes four, with two conflicts on the way.
 const MOST_STEPS: usize = 7;
@@ -61,7 +63,8 @@ impl Dependents {
         }
         let (resource, namespaces) = (watch.resource().clone(), watch.namespaces.as_slice().into());
         let objects = Objects::new(client.clone(), resource.clone());
-        let kind = Arc::new(Kind { resource, namespaced: watch.namespaced, operator: operator.into(), remote });
+        let kind =
+            Arc::new(Kind { resource, namespaced: watch.namespaced, operator: operator.into(), remote });
         let operator = operator.to_owned();
         let cache = Cache::start(client, watch, move |raw| Seen::new(raw, &operator).map(Some));
         cache.listen(|change| change.new.zip(change.old).into_iter().for_each(|(new, old)| new.inherit(old)));
@@ -92,7 +95,7 @@ impl Dependents {
                 queue.add_for(change, owners);
             }
         });
-        owners.requeue_when_served(self.cache(), owners.queue());
+        owners.awaiting(self.cache());
         self
     }
 
@@ -111,9 +114,11 @@ impl Dependents {
         self.cache().get(key).filter(|seen| seen.owner() == Some(owner.uid())).map(|seen| seen.object())
     }
 
-    /// The keys of an owner's objects, from the cache.
-    pub fn keys(&self, owner: &Owner) -> Vec<Key> {
-        self.by_owner.keys(&owner.uid().to_owned())
+    /// An owner's objects, from the cache.
+    pub fn cached(&self, owner: &Owner) -> Vec<(Key, Arc<Seen>)> {
+        let mut all = self.by_owner.get(&owner.uid().to_owned());
+        all.retain(|(_, seen)| seen.written_by_us);
+        all
     }
 
     /// Makes an object as desired by server-side apply, and returns it as stored. Others' fields stay.
@@ -140,24 +145,33 @@ impl Dependents {
 
     /// Makes these the owner's only objects of the kind: deletes its others, then applies each. One
     /// failure stops none of the rest. Returns them as stored, in order.
-    pub async fn apply_set(&self, owner: &Owner, desired: impl IntoIterator<Item = Value>) -> Result<Vec<Value>> {
+    pub async fn apply_set(
+        &self,
+        owner: &Owner,
+        desired: impl IntoIterator<Item = Value>,
+    ) -> Result<Vec<Value>> {
         let desired: Vec<_> = desired.into_iter().collect();
         let wanted: HashSet<_> = desired.iter().map(|object| self.kind.key_of(owner, object)).collect();
         let pruned = self.prune(owner, |key| wanted.contains(key)).await;
-        let stored = each(desired.into_iter().map(|object| self.apply(owner, object)).collect()).await?;
+        let stored = self.apply_each(owner, desired).await?;
         pruned.map(|_| stored)
+    }
+
+    /// The same, with nothing deleted.
+    pub async fn apply_each(&self, owner: &Owner, desired: Vec<Value>) -> Result<Vec<Value>> {
+        each(desired.into_iter().map(|object| self.apply(owner, object)).collect()).await
     }
 
     /// Deletes the owner's objects but those to `keep`, and says whether they are gone by now.
     pub async fn prune(&self, owner: &Owner, keep: impl Fn(&Key) -> bool) -> Result<bool> {
-        let mut surplus = self.by_owner.get(&owner.uid().to_owned());
+        let mut surplus = self.cached(owner);
         surplus.retain(|(key, _)| !keep(key));
         self.remove_each(&surplus).await
     }
 
     /// Deletes one object if it is the owner's, and says whether none of the owner's is left there.
     pub async fn delete(&self, owner: &Owner, key: &Key) -> Result<bool> {
-        match self.cache().get(key).filter(|seen| seen.owner() == Some(owner.uid())) {
+        match self.cache().get(key).filter(|seen| seen.owner() == Some(owner.uid()) && seen.written_by_us) {
             Some(seen) => self.remove(key, &seen).await,
             None => Ok(true),
         }
@@ -203,9 +217,13 @@ impl Dependents {
             let written = match &mut step {
                 Step::Done(object) => return Ok(object.take()),
                 Step::Apply(object) => turn.write(self.objects.apply(key, operator, object)).await,
-                Step::Create(object) => turn.write(self.objects.create_as(key.namespace(), Some(operator), object)).await,
+                Step::Create(object) => {
+                    turn.write(self.objects.create_as(key.namespace(), Some(operator), object)).await
+                }
                 Step::Replace(object) => turn.write(self.objects.replace(key, operator, object)).await,
-                Step::Repair(object) => turn.write(self.objects.replace(key, &repairer(operator), object)).await,
+                Step::Repair(object) => {
+                    turn.write(self.objects.replace(key, &repairer(operator), object)).await
+                }
                 Step::Tidy => turn.write(self.tidy(key)).await,
             };
             refused = false;
@@ -229,9 +247,11 @@ impl Dependents {
 
     async fn tidy(&self, key: &Key) -> kube::Result<Raw> {
         let live = self.objects.get_metadata(key).await?.map(|raw| raw.decode::<Value>());
-        let metadata = live.transpose().map_err(kube::Error::SerdeError)?.unwrap_or_default()["metadata"].take();
+        let metadata =
+            live.transpose().map_err(kube::Error::SerdeError)?.unwrap_or_default()["metadata"].take();
         let records = metadata["managedFields"].as_array().into_iter().flatten();
-        let kept: Value = records.filter(|it| it["manager"] != repairer(&self.kind.operator)).cloned().collect();
+        let kept: Value =
+            records.filter(|it| it["manager"] != repairer(&self.kind.operator)).cloned().collect();
         let patch = json!({"resourceVersion": metadata["resourceVersion"], "managedFields": kept});
         self.objects.merge(key, &json!({"metadata": patch})).await
     }
@@ -241,9 +261,10 @@ impl Dependents {
         Ok(gone.into_iter().all(|gone| gone))
     }
 
-    async fn remove(&self, key: &Key, seen: &Seen) -> Result<bool> {
-        if seen.leaving || !seen.written_by_us {
-            return Ok(!seen.written_by_us);
+    /// Deletes an object that [`cached`](Self::cached) or [`list`](Self::list) gave, and says whether it is gone.
+    pub async fn remove(&self, key: &Key, seen: &Seen) -> Result<bool> {
+        if seen.leaving {
+            return Ok(false);
         }
         let mut turn = self.writes.turn(key).await;
         match self.objects.delete(key, &seen.uid, None).await.map_err(|error| self.failed(key, &error))? {

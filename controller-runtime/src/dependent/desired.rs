@@ -69,7 +69,11 @@ impl Desired {
     pub fn new(kind: &Kind, owner: &Owner, mut object: Value, method: Method<'_>) -> Result<Self> {
         let key = kind.key_of(owner, &object);
         if !key.is_addressable() || kind.namespaced && key.namespace().is_empty() {
-            return Err(Error::Malformed(format!("{:?} cannot name a {}", key.to_string(), kind.resource.kind)));
+            return Err(Error::Malformed(format!(
+                "{:?} cannot name a {}",
+                key.to_string(),
+                kind.resource.kind
+            )));
         }
         drop_nulls(&mut object);
         let fields = object.as_object_mut().ok_or_else(|| Error::Malformed("not a JSON object".into()))?;
@@ -78,7 +82,9 @@ impl Desired {
             fold_string_data(fields)?;
         }
         let metadata = map_at(fields, "metadata")?;
-        metadata.retain(|name, _| matches!(name.as_str(), "labels" | "annotations" | "ownerReferences" | "finalizers"));
+        metadata.retain(|name, _| {
+            matches!(name.as_str(), "labels" | "annotations" | "ownerReferences" | "finalizers")
+        });
         let labels = map_at(metadata, "labels")?;
         labels.insert(OPERATOR_LABEL.into(), kind.operator.as_str().into());
         labels.insert(OWNER_LABEL.into(), owner.uid().into());
@@ -89,7 +95,8 @@ impl Desired {
         }
         let digest = digest(&object);
         // A matcher judges the values. It cannot see that a field is no longer desired.
-        let stamp = if matches!(method, Method::Apply) { digest.clone() } else { self::digest(&shape(&object)) };
+        let stamp =
+            if matches!(method, Method::Apply) { digest.clone() } else { self::digest(&shape(&object)) };
         object["metadata"]["annotations"][DIGEST] = stamp.into();
         Ok(Self { key, owner: owner.uid().to_owned(), digest, content: object })
     }
@@ -154,9 +161,11 @@ fn drop_nulls(value: &mut Value) {
 /// Which fields say something, whatever they say.
 fn shape(value: &Value) -> Value {
     match value {
-        Value::Object(fields) => {
-            fields.iter().filter(|(_, field)| !is_empty(field)).map(|(name, field)| (name, shape(field))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !is_empty(field))
+            .map(|(name, field)| (name, shape(field)))
+            .collect(),
         Value::Array(items) => items.iter().map(shape).collect(),
         _ => Value::Null,
     }

@@ -62,11 +62,29 @@ mod tests {
             ("an atomic list", json!({"args": ["a"]}), json!({"f:args": {}}), json!({"args": ["a"]}), true),
             ("an atomic map", json!({"m": {"a": 1}}), json!({"f:m": {}}), json!({"m": {"a": 1}}), true),
             ("an emptied map", json!({"m": {"a": 1}}), json!({"f:m": {}}), json!({"m": {"a": 2}}), false),
-            ("a defaulted key", ports.clone(), port(json!({".": {}, "f:port": {}, "f:name": {}})), stored_ports.clone(), true),
+            (
+                "a defaulted key",
+                ports.clone(),
+                port(json!({".": {}, "f:port": {}, "f:name": {}})),
+                stored_ports.clone(),
+                true,
+            ),
             ("a field of an item", ports.clone(), port(json!({".": {}, "f:port": {}})), stored_ports, false),
-            ("a path that is not stored", ports, port(json!({".": {}, "f:port": {}, "f:name": {}})), json!({}), false),
+            (
+                "a path that is not stored",
+                ports,
+                port(json!({".": {}, "f:port": {}, "f:name": {}})),
+                json!({}),
+                false,
+            ),
             ("a set", json!({"s": ["a"]}), json!({"f:s": {r#"v:"a""#: {}}}), json!({"s": ["b", "a"]}), true),
-            ("a set's item", json!({"s": ["a", "c"]}), json!({"f:s": {r#"v:"a""#: {}}}), json!({"s": ["a"]}), false),
+            (
+                "a set's item",
+                json!({"s": ["a", "c"]}),
+                json!({"f:s": {r#"v:"a""#: {}}}),
+                json!({"s": ["a"]}),
+                false,
+            ),
             ("no record", json!({"a": 1}), Value::Null, json!({"a": 1}), false),
         ];
         for (name, desired, fields, actual, expected) in cases {

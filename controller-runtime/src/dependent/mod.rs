@@ -30,7 +30,7 @@ pub use self::{
     error::{Error, Result},
     matcher::ignoring_empty,
     owners::{Owner, Owners, Part, Primary},
-    read_only::{ReadOnly, Version},
+    read_only::{ReadOnly, Version, secret_bytes},
     seen::Seen,
 };
 

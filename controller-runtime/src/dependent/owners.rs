@@ -115,6 +115,11 @@ impl<Spec: Part, Status: Part> Versioned for Primary<Spec, Status> {
 }
 
 impl<Spec: Part, Status: Part> Primary<Spec, Status> {
+    /// Of two that want the same thing, the one for which this is less came first.
+    pub fn seniority(&self) -> (Timestamp, Key) {
+        (self.created, self.key.clone())
+    }
+
     fn new(raw: &Raw, resource: &Arc<ApiResource>) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Object<Spec> {
@@ -184,6 +189,11 @@ impl<Spec: Part, Status: Part> Owners<Spec, Status> {
         self.queue.clone()
     }
 
+    /// The same objects for a second controller: what is set to wake the result adds to `queue`.
+    pub fn on(&self, queue: Queue) -> Self {
+        Self { queue, ..self.clone() }
+    }
+
     /// The cache. Its listeners hear of our own writes too.
     pub fn cache(&self) -> &Cache<Primary<Spec, Status>> {
         &self.writes.cache
@@ -194,10 +204,21 @@ impl<Spec: Part, Status: Part> Owners<Spec, Status> {
         self.cache().get(key).filter(|primary| primary.deleted.is_none())
     }
 
+    /// The key of the object with a UID.
+    pub fn key_of(&self, uid: &str) -> Option<Key> {
+        self.by_uid.keys(&uid.to_owned()).pop()
+    }
+
     /// The UID that the API server now has under this key. For before a step that a late cache must not cause.
     pub async fn live_uid(&self, key: &Key) -> Result<Option<String>> {
         let found = self.objects.get_metadata(key).await.map_err(|error| self.failed(key, &error))?;
         Ok(found.map(|raw| raw.uid().to_owned()))
+    }
+
+    /// Whether the API server now has any in a namespace.
+    pub async fn any_live(&self, namespace: &str) -> Result<bool> {
+        let listed = self.objects.list_metadata(namespace).await;
+        Ok(!listed.map_err(|error| self.failed(&Key::new(namespace, ""), &error))?.is_empty())
     }
 
     /// Wakes each owner at any change to the objects of `cache` that `reads` names for it. Returns the
@@ -217,9 +238,9 @@ impl<Spec: Part, Status: Part> Owners<Spec, Status> {
         index
     }
 
-    /// Puts every owner on `queue` when the kind in `cache` is installed or removed.
-    pub fn requeue_when_served<T: PartialEq + Send + Sync + 'static>(&self, cache: &Cache<T>, queue: Queue) {
-        let (mut state, owners) = (cache.state(), self.cache().clone());
+    /// Wakes every owner when the optional kind in `cache` is installed or removed.
+    pub fn awaiting<T: PartialEq + Send + Sync + 'static>(&self, cache: &Cache<T>) {
+        let (mut state, owners, queue) = (cache.state(), self.cache().clone(), self.queue());
         tokio::spawn(async move {
             let Ok(mut served) = state.wait_for(|state| state.synced).await.map(|state| state.served) else {
                 return;
@@ -259,7 +280,8 @@ impl<Spec: Part, Status: Part> Owners<Spec, Status> {
         finalizers: &[&str],
     ) -> Result<Option<Arc<Primary<Spec, Status>>>> {
         let held = primary.finalizers.iter().map(String::as_str);
-        let lacking = finalizers.iter().copied().filter(|name| !primary.finalizers.iter().any(|it| it == name));
+        let lacking =
+            finalizers.iter().copied().filter(|name| !primary.finalizers.iter().any(|it| it == name));
         self.set_finalizers(primary, held.chain(lacking).collect()).await
     }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use k8s_openapi::ByteString;
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Error, Result};
@@ -12,42 +14,38 @@ use crate::{Cache, Key, Manager, Objects, Watch};
 /// content of the others never reaches this process.
 ///
 /// [`Owners::reading`](super::Owners::reading) has it wake owners, as it does for any cache.
-pub struct ReadOnly<T> {
-    cache: Cache<Version<T>>,
+#[derive(Clone)]
+pub struct ReadOnly {
+    cache: Cache<Version>,
     objects: Objects,
     kind: String,
 }
 
 /// One version of an object, with its content once that was fetched.
-pub struct Version<T>(String, OnceCell<Option<Arc<T>>>);
+pub struct Version(String, OnceCell<Option<Arc<Value>>>);
 
-impl<T> PartialEq for Version<T> {
+impl PartialEq for Version {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 }
 
-impl<T> Clone for ReadOnly<T> {
-    fn clone(&self) -> Self {
-        Self { cache: self.cache.clone(), objects: self.objects.clone(), kind: self.kind.clone() }
-    }
-}
-
-impl<T: DeserializeOwned + Send + Sync + 'static> ReadOnly<T> {
+impl ReadOnly {
     /// Starts the watch. Needs the rights to get, list and watch the kind.
     pub fn new(manager: &mut Manager, watch: Watch) -> Self {
         let (resource, watch) = (watch.resource().clone(), watch.metadata_only());
-        let cache = manager.cache(watch, |raw| Ok(Some(Version(raw.resource_version().into(), OnceCell::new()))));
+        let cache =
+            manager.cache(watch, |raw| Ok(Some(Version(raw.resource_version().into(), OnceCell::new()))));
         Self { cache, kind: resource.kind.clone(), objects: Objects::new(manager.client(), resource) }
     }
 
     /// The cache, to follow.
-    pub fn cache(&self) -> &Cache<Version<T>> {
+    pub fn cache(&self) -> &Cache<Version> {
         &self.cache
     }
 
     /// An object, if the watch has shown it. `key` may be a user's text.
-    pub async fn get(&self, key: &Key) -> Result<Option<Arc<T>>> {
+    pub async fn get(&self, key: &Key) -> Result<Option<Arc<Value>>> {
         let Some(version) = self.cache.get(key) else { return Ok(None) };
         let fetch = || async {
             let found = self.objects.get(key).await.map_err(|error| Error::call(&self.kind, key, &error))?;
@@ -55,4 +53,9 @@ impl<T: DeserializeOwned + Send + Sync + 'static> ReadOnly<T> {
         };
         version.1.get_or_try_init(fetch).await.cloned()
     }
+}
+
+/// What a Secret holds under a key.
+pub fn secret_bytes(secret: &Value, key: &str) -> Option<Vec<u8>> {
+    ByteString::deserialize(&secret["data"][key]).ok().map(|bytes| bytes.0)
 }

@@ -93,6 +93,11 @@ impl Seen {
         self.owner.as_deref()
     }
 
+    /// Whether it has been asked to go.
+    pub fn is_leaving(&self) -> bool {
+        self.leaving
+    }
+
     /// Our record of fields.
     pub(super) fn fields(&self) -> Value {
         self.fields.unpack().unwrap_or_default()

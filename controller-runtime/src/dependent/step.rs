@@ -50,11 +50,14 @@ pub(super) fn next(
     let actual = found.object();
     let is_current = found.accepted.lock().as_ref() == Some(&desired.digest)
         || match method {
-            Method::Apply => desired.stamped(&actual) && fields::cover(&found.fields(), &desired.content, &actual),
+            Method::Apply => {
+                desired.stamped(&actual) && fields::cover(&found.fields(), &desired.content, &actual)
+            }
             Method::Update(matches) => desired.stamped(&actual) && matches(&desired.content, &actual),
             Method::CreateOnly => true,
         };
-    let replacement = || kind.addressed(key, desired.replacing(&actual, &found.fields()), Some(&found.version));
+    let replacement =
+        || kind.addressed(key, desired.replacing(&actual, &found.fields()), Some(&found.version));
     Ok(match method {
         _ if is_current && found.repaired => Step::Tidy,
         _ if is_current => Step::Done(actual),

@@ -102,7 +102,8 @@ impl Queue {
         keys.into_iter().for_each(|key| self.add(key, priority));
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// The controller's name.
+    pub fn name(&self) -> &str {
         &self.0.name
     }
 

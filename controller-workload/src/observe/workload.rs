@@ -6,8 +6,9 @@ use oarlock_api::{
     StringMap,
     condition::Conditions,
     kueue::{self, condition, key},
+    pod_template,
     quantity::{self, Amounts},
-    workload::{self, Metadata, Owner, PodSetInfo, label, pod_template},
+    workload::{self, Metadata, Owner, PodSetInfo, label},
 };
 use oarlock_controller_runtime::{Key, Raw};
 use serde::{Deserialize, Serialize, de::IgnoredAny};

@@ -4,8 +4,9 @@ use oarlock_api::{
     StringMap,
     kueue::{self, Setup, key, max_execution_seconds, queue_name},
     names::LONGEST_LABEL,
+    pod_template,
     problem::{Quoted, cut},
-    workload::{AppWrapper, Metadata, kinds::Kinds, path::Path, pod_template, topology},
+    workload::{AppWrapper, Metadata, kinds::Kinds, path::Path, topology},
 };
 use serde_json::{Map, Value, json};
 

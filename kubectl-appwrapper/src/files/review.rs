@@ -6,9 +6,10 @@ use oarlock_api::{
     config::AppWrapperConfig,
     kueue::check_labels,
     names::{is_dns_label, is_dns_subdomain, is_key, is_label_value},
+    pod_template,
     problem::{Findings, Problem, Quoted, cut, decode_strictly},
     quantity::{self, Amounts},
-    workload::{API_VERSION, KIND, Metadata, Spec, check_annotations, examine, path::Path, pod_template},
+    workload::{API_VERSION, KIND, Metadata, Spec, check_annotations, examine, path::Path},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -44,7 +44,7 @@ async fn each_panel_has_data_and_each_alert_reads_metrics_that_exist() {
     let config = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [folder.join("alerts.yaml")],
-        "scrape_configs": Binary::ALL.into_iter().zip(ports).map(job).collect::<Value>(),
+        "scrape_configs": Binary::CORE.into_iter().zip(ports).map(job).collect::<Value>(),
     });
     fs::write(plane.dir().join("prometheus.yml"), config.to_string()).unwrap();
     let (port, mut command) = (free_port().unwrap(), Command::new("prometheus"));

@@ -106,7 +106,7 @@ async fn every_configuration_loads_and_takes_effect() {
             read(&cluster, &path).await.with("/metadata", json!({"name": file, "namespace": NAMESPACE}));
         cluster.stack.plane.apply(&map.to_string()).await.unwrap();
         let args = ["--config", &file, "--leader-elect=false"];
-        let starting = Binary::ALL.map(|binary| cluster.stack.start(binary, &args));
+        let starting = Binary::CORE.map(|binary| cluster.stack.start(binary, &args));
         let replicas = futures::future::try_join_all(starting).await.unwrap();
         cluster.stack.route_admission(replicas[0].admission_port).await.unwrap();
 

@@ -48,8 +48,11 @@ pub fn schema() -> Value {
     for binary in Binary::ALL {
         let mut own =
             json!({"replicas": {"type": "integer", "minimum": 0}, "resources": map, "extraArgs": texts});
-        if binary == Binary::Workload {
+        if binary == Binary::Workload || binary.extension().is_some() {
             own["enabled"] = switch.clone();
+        }
+        if binary.extension().is_some() {
+            own["crds"] = switch.clone();
         }
         schema["properties"][binary.name()] = only(own);
     }

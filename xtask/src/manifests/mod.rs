@@ -31,39 +31,49 @@ fn files() -> Result<Vec<(String, String)>> {
         "metadata": {"name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}},
     });
     // The component label lets a takeover apply these one after another.
-    let mut groups = vec![
-        ("namespace", "api", vec![namespace]),
-        ("crd", "api", vec![workload::crd()]),
-        ("roles", "api", roles::for_people()),
-        ("admission", "admission", admission::objects()),
+    let mut base = vec![
+        ("namespace", labelled("api", vec![namespace])),
+        ("crd", labelled("api", vec![workload::crd()])),
+        ("roles", labelled("api", roles::for_people())),
+        ("admission", labelled("admission", admission::objects())),
     ];
-    for binary in Binary::ALL {
-        groups.push((
-            binary.name(),
-            binary.name(),
-            [roles::for_binary(binary), deployment::objects(binary)].concat(),
-        ));
-    }
-    let kustomization = json!({
-        "apiVersion": "kustomize.config.k8s.io/v1beta1",
-        "kind": "Kustomization",
-        "resources": groups.iter().map(|(name, ..)| format!("base/{name}.yaml")).collect::<Value>(),
-    });
     let mut files = vec![
-        ("kustomization.yaml".to_owned(), yaml(&[kustomization])?),
         ("Chart.yaml".to_owned(), yaml(&[chart::description()])?),
         ("values.schema.json".to_owned(), format!("{:#}\n", chart::schema())),
         ("monitoring/dashboard.json".to_owned(), format!("{:#}\n", dashboard::dashboard())),
     ];
-    for (name, component, mut objects) in groups {
-        for object in &mut objects {
-            for (key, value) in labels(component).as_object().into_iter().flatten() {
-                object["metadata"]["labels"][key] = value.clone();
-            }
-        }
-        files.push((format!("base/{name}.yaml"), yaml(&objects)?));
+    for binary in Binary::ALL {
+        let own = [roles::for_binary(binary), deployment::objects(binary)].concat();
+        let Some((extension, crds)) = binary.extension() else {
+            base.push((binary.name(), labelled(binary.name(), own)));
+            continue;
+        };
+        let rest = [admission::for_extension(&extension), roles::for_extension(&extension), own].concat();
+        let parts = vec![("crds", labelled(binary.name(), crds)), ("install", labelled(binary.name(), rest))];
+        files.extend(kustomization(&format!("{}/", extension.name), "", parts)?);
     }
+    files.extend(kustomization("", "base/", base)?);
     Ok(files)
+}
+
+/// A kustomization in `folder`, and its files in the folder `below` that.
+fn kustomization(folder: &str, below: &str, parts: Vec<(&str, Vec<Value>)>) -> Result<Vec<(String, String)>> {
+    let resources: Value = parts.iter().map(|(name, _)| format!("{below}{name}.yaml")).collect();
+    let own = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+    let files = parts.into_iter().map(|(name, objects)| (format!("{below}{name}"), objects));
+    files
+        .chain([("kustomization".into(), vec![own])])
+        .map(|(name, objects)| Ok((format!("{folder}{name}.yaml"), yaml(&objects)?)))
+        .collect()
+}
+
+fn labelled(component: &str, mut objects: Vec<Value>) -> Vec<Value> {
+    for object in &mut objects {
+        for (key, value) in labels(component).as_object().into_iter().flatten() {
+            object["metadata"]["labels"][key] = value.clone();
+        }
+    }
+    objects
 }
 
 fn labels(component: &str) -> Value {

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{MOST_POD_SETS, Subject};
 use crate::{
+    pod_template,
     problem::{Problem, Quoted},
-    workload::{PodSet, kinds::Kind, label, path::Path, pod_template},
+    workload::{PodSet, kinds::Kind, label, path::Path},
 };
 
 impl Subject<'_> {

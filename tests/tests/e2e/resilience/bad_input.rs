@@ -307,7 +307,7 @@ async fn a_bad_configuration_stops_start_up_and_the_backlog_of_one_namespace_sta
         ("appwrapper: [", ["YAML", "line 1"]),
     ] {
         stack.configure(config).await.unwrap();
-        for binary in Binary::ALL {
+        for binary in Binary::CORE {
             let process = stack.spawn(binary, &stack.kubeconfig(binary).await.unwrap(), &[]).unwrap().process;
             assert_eq!(process.wait().await.unwrap().code(), Some(1));
             assert_mentions(&process.logs(), &said);

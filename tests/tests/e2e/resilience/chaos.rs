@@ -154,25 +154,25 @@ impl Fleet {
     async fn start(cluster: &Arc<Cluster>) -> Self {
         let (stack, mut kubeconfigs) = (&cluster.stack, Vec::new());
         let proxy = FaultProxy::start(&stack.plane).await.unwrap();
-        for binary in Binary::ALL {
+        for binary in Binary::CORE {
             kubeconfigs.push(proxy.kubeconfig_for(stack.kubeconfig(binary).await.unwrap()).unwrap());
         }
         let (service, running, past_logs) =
             (LoadBalancer::start().await.unwrap(), RefCell::default(), RefCell::default());
         let fleet = Self { cluster: cluster.clone(), proxy, service, kubeconfigs, running, past_logs };
-        (0..Binary::ALL.len()).for_each(|place| fleet.restart(place));
+        (0..Binary::CORE.len()).for_each(|place| fleet.restart(place));
         stack.route_admission(fleet.service.port()).await.unwrap();
         fleet
     }
 
-    /// SIGKILLs the binary at this place in `Binary::ALL`, and starts it again.
+    /// SIGKILLs the binary at this place in `Binary::CORE`, and starts it again.
     fn restart(&self, place: usize) {
         if let Some(old) = self.running.borrow_mut().remove(&place) {
             assert_eq!(old.process.exit_status(), None, "{}", old.process.logs());
             self.service.remove(old.admission_port);
             self.past_logs.borrow_mut().push_str(&old.process.logs());
         }
-        let binary = Binary::ALL[place];
+        let binary = Binary::CORE[place];
         let new =
             self.cluster.stack.spawn(binary, &self.kubeconfigs[place], &["--lease-duration=5"]).unwrap();
         if binary == Binary::Webhook {

@@ -1,23 +1,25 @@
 //! Rules on one pod template, given as JSON.
 
-use k8s_openapi::api::core::v1::PodSpec;
+mod merge;
+mod privileges;
+
+use k8s_openapi::api::core::v1::{EnvVar, PodSpec};
 use serde_json::Value;
 
+pub use self::merge::merge;
+pub(crate) use self::privileges::check_privileges;
 use crate::{
     StringMap,
-    problem::{Problem, decode_strictly},
+    crd::Open,
+    names::VARIABLE_NAME,
+    problem::{Findings, Problem, decode_strictly},
     quantity::{Amounts, Quantity, add},
 };
 
 /// The containers of a pod spec, then its init containers, each with its list's name and its index.
 pub fn containers(spec: &Value) -> impl Iterator<Item = (&'static str, usize, &Value)> {
     ["containers", "initContainers"].into_iter().flat_map(|list| {
-        spec[list]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(move |(index, container)| (list, index, container))
+        items(&spec[list]).iter().enumerate().map(move |(index, container)| (list, index, container))
     })
 }
 
@@ -84,7 +86,7 @@ pub fn string_map(map: &Value) -> StringMap {
 }
 
 /// Checks that `template`, found at `field`, is a pod template.
-pub(super) fn check(
+pub(crate) fn check(
     template: &Value,
     field: &str,
     problems: &mut Vec<Problem>,
@@ -99,28 +101,83 @@ pub(super) fn check(
             problems.push(Problem::new(format!("{field}{}", path.replace('/', ".")), "must be a map"));
         }
     }
-    match decode_strictly::<PodSpec>(spec, &format!("{field}.spec"), unknown_fields) {
+    check_spec(spec, &format!("{field}.spec"), problems, unknown_fields);
+}
+
+/// The same, for a pod's spec.
+pub(crate) fn check_spec(
+    spec: &Value,
+    field: &str,
+    problems: &mut Vec<Problem>,
+    unknown_fields: &mut Vec<Problem>,
+) {
+    match decode_strictly::<PodSpec>(spec, field, unknown_fields) {
         Err(problem) => problems.push(problem),
         Ok(spec) if spec.containers.is_empty() => {
-            problems.push(Problem::new(format!("{field}.spec.containers"), "at least one is required"));
+            problems.push(Problem::new(format!("{field}.containers"), "at least one is required"));
         }
         Ok(_) => {}
     }
     for (list, index, container) in containers(spec) {
-        for bound in ["requests", "limits"] {
-            for (resource, amount) in container["resources"][bound].as_object().into_iter().flatten() {
-                let why = match Quantity::from_json(amount) {
-                    Ok(amount) if amount < Quantity::ZERO => "must not be negative".to_owned(),
-                    Err(why) if amount.is_string() => why,
-                    _ => continue,
-                };
-                problems.push(Problem::new(
-                    format!("{field}.spec.{list}[{index}].resources.{bound}[{resource}]"),
-                    why,
-                ));
-            }
+        check_amounts(&container["resources"], &format!("{field}.{list}[{index}].resources"), problems);
+    }
+}
+
+/// Checks the quantities in a container's `resources`.
+pub(crate) fn check_amounts(resources: &Value, field: &str, problems: &mut Vec<Problem>) {
+    for bound in ["requests", "limits"] {
+        for (resource, amount) in resources[bound].as_object().into_iter().flatten() {
+            let why = match Quantity::from_json(amount) {
+                Ok(amount) if amount < Quantity::ZERO => "must not be negative".to_owned(),
+                Err(why) if amount.is_string() => why,
+                _ => continue,
+            };
+            problems.push(Problem::new(format!("{field}.{bound}[{resource}]"), why));
         }
     }
+}
+
+/// Checks a list of environment variables.
+pub(crate) fn check_variables(variables: &[Open], field: &str, found: &mut Findings) {
+    for (index, Open(variable)) in variables.iter().enumerate() {
+        if let Some(variable) = found.decode::<EnvVar>(&format!("{field}[{index}]"), variable) {
+            found.name(format_args!("{field}[{index}].name"), &variable.name, VARIABLE_NAME);
+        }
+    }
+}
+
+/// The ways in which a probe can ask, of which it must have one.
+pub const PROBE_HANDLERS: [&str; 4] = ["exec", "grpc", "httpGet", "tcpSocket"];
+
+/// How many of those a probe has.
+pub fn handlers(probe: &Value) -> usize {
+    PROBE_HANDLERS.iter().filter(|handler| !probe[handler].is_null()).count()
+}
+
+/// Sets a variable in a container's `env`. It goes last, after all that it may refer to.
+pub fn set_variable(env: &mut Vec<Value>, variable: Value) {
+    env.retain(|earlier| earlier["name"] != variable["name"]);
+    env.push(variable);
+}
+
+/// A variable with a plain value.
+pub fn variable(name: &str, value: impl Into<String>) -> Value {
+    serde_json::json!({"name": name, "value": value.into()})
+}
+
+/// A variable with a field of the pod, such as `metadata.name`.
+pub fn field_variable(name: &str, path: &str) -> Value {
+    serde_json::json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}})
+}
+
+/// A variable with a key of a Secret.
+pub fn secret_variable(name: &str, secret: &str, key: &str) -> Value {
+    serde_json::json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+}
+
+/// The items of a list, or none if it is anything else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]

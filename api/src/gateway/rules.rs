@@ -1,0 +1,229 @@
+//! What the webhook refuses, and the controller reports if it was stored all the same.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{
+    CONTROLLER_CONTAINER, ControlPlaneSpec, DataPlaneSpec, Ingress, PROXY_CONTAINER, Pods, ServiceType,
+    WatchType,
+};
+use crate::{
+    defaults::fill,
+    image::Image,
+    names::{DNS_LABEL, LABEL_KEY, LABEL_VALUE, OBJECT_NAME, SERVICE_NAME},
+    pod_template::{self, containers, handlers, items},
+    problem::{Findings, Quoted},
+};
+
+const TEMPLATE: &str = "spec.deployment.podTemplateSpec";
+/// The author's rights are reviewed in each, within the time of one admission.
+const MOST_NAMESPACES: usize = 32;
+
+/// Fills in the spec of a new ControlPlane.
+pub fn default_control_plane(spec: &mut Value) {
+    fill(spec, &["deployment", "replicas"], 1);
+    fill(spec, &["watchNamespaces"], json!({"type": "all"}));
+}
+
+/// Fills in the spec of a new DataPlane.
+pub fn default_data_plane(spec: &mut Value) {
+    fill(spec, &["deployment", "replicas"], 1);
+    fill(spec, &["network", "services", "ingress", "type"], json!(ServiceType::default()));
+}
+
+/// The rules on a ControlPlane, but for its author's rights.
+pub fn check_control_plane(name: &str, spec: &ControlPlaneSpec) -> Findings {
+    let mut found = check_pods(name, &spec.deployment, CONTROLLER_CONTAINER, (3, 1, 2));
+    unsupported([("extensions", !spec.extensions.is_empty())], &mut found);
+    if !spec.dataplane.is_empty() {
+        found.name("spec.dataplane", &spec.dataplane, OBJECT_NAME);
+    }
+    if !spec.gateway_class.is_empty() {
+        found.warn("spec.gatewayClass", "has no effect; a GatewayClass chooses by its controllerName");
+    }
+    let (list, field) = (&spec.watch_namespaces.list, "spec.watchNamespaces.list");
+    if (spec.watch_namespaces.type_ == WatchType::List) == list.is_empty() {
+        found.refuse(field, "must be set if the type is list, and only then");
+    }
+    if list.len() > MOST_NAMESPACES {
+        found.refuse(field, format_args!("may have at most {MOST_NAMESPACES} namespaces"));
+    }
+    list.iter().for_each(|namespace| found.name(field, namespace, DNS_LABEL));
+    found
+}
+
+/// The rules on a DataPlane.
+pub fn check_data_plane(name: &str, spec: &DataPlaneSpec) -> Findings {
+    let mut found = check_pods(name, &spec.deployment, PROXY_CONTAINER, (3, 0, 0));
+    let fields = [
+        ("extensions", !spec.extensions.is_empty()),
+        ("pluginsToInstall", !spec.plugins_to_install.is_empty()),
+        ("resources.podDisruptionBudget", spec.resources.0.as_object().is_some_and(|set| !set.is_empty())),
+        ("network.konnectCertificate", !spec.network.konnect_certificate.is_absent()),
+    ];
+    unsupported(fields, &mut found);
+    let is_off =
+        |it: &Value| it["valueFrom"].is_null() && matches!(it["value"].as_str(), None | Some("" | "off"));
+    if !spec.deployment.variable(PROXY_CONTAINER, "KONG_DATABASE").is_none_or(is_off) {
+        found.refuse(TEMPLATE, "KONG_DATABASE must be \"off\"");
+    }
+    check_ingress(&spec.network.services.ingress, &mut found);
+    found
+}
+
+fn unsupported<const N: usize>(fields: [(&str, bool); N], found: &mut Findings) {
+    for (field, _) in fields.into_iter().filter(|(_, is_set)| *is_set) {
+        found.refuse(format_args!("spec.{field}"), "is not supported");
+    }
+}
+
+fn check_pods(name: &str, pods: &Pods, main: &str, oldest: (u64, u64, u64)) -> Findings {
+    let (mut found, template) = (Findings::default(), &pods.pod_template_spec.0);
+    found.name("metadata.name", name, LABEL_VALUE);
+    unsupported(
+        [
+            ("deployment.scaling", !pods.scaling.is_absent()),
+            ("deployment.rollout", !pods.rollout.is_absent()),
+        ],
+        &mut found,
+    );
+    if pods.replicas.is_some_and(|replicas| replicas < 0) {
+        found.refuse("spec.deployment.replicas", "must not be negative");
+    }
+    let container = pods.container(main);
+    let Some(text) = container["image"].as_str().filter(|_| container["$patch"].is_null()) else {
+        found.refuse(TEMPLATE, format_args!("must have a container named {main}, with an image"));
+        return found;
+    };
+    pod_template::check(template, TEMPLATE, &mut found.problems, &mut found.warnings);
+    found.warnings.retain(|unknown| !unknown.field.ends_with("$patch"));
+    let (image, (major, minor, patch)) = (Quoted(text), oldest);
+    match Image::parse(text).map(|image| image.version()) {
+        Err(why) => found.refuse(TEMPLATE, why),
+        Ok(Some(version)) if (version.0, version.1, version.2.unwrap_or(u64::MAX)) < oldest => {
+            found.refuse(TEMPLATE, format_args!("{image} is older than {major}.{minor}.{patch}"));
+        }
+        Ok(Some(_)) => {}
+        Ok(None) => found.warn(
+            TEMPLATE,
+            format_args!("the tag of {image} does not show that it is {major}.{minor}.{patch} or later"),
+        ),
+    }
+    for (list, index, container) in containers(&template["spec"]) {
+        let field = format!("{TEMPLATE}.spec.{list}[{index}]");
+        let mut named = BTreeSet::new();
+        for twice in items(&container["env"])
+            .iter()
+            .filter_map(|it| it["name"].as_str())
+            .filter(|name| !named.insert(*name))
+        {
+            found.refuse(format_args!("{field}.env"), format_args!("{} is set twice", Quoted(twice)));
+        }
+        // Only the main container has probes for a partial one to be merged with.
+        for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
+            if container["name"] != main && container[probe].is_object() && handlers(&container[probe]) != 1 {
+                found.refuse(
+                    format_args!("{field}.{probe}"),
+                    "needs one of exec, grpc, httpGet and tcpSocket",
+                );
+            }
+        }
+    }
+    found
+}
+
+fn check_ingress(ingress: &Ingress, found: &mut Findings) {
+    let field = |name: &str| format!("spec.network.services.ingress.{name}");
+    let (is_internal, mut numbers) = (ingress.type_ == ServiceType::ClusterIP, BTreeSet::new());
+    if !ingress.name.is_empty() {
+        found.name(field("name"), &ingress.name, SERVICE_NAME);
+    }
+    ingress
+        .annotations
+        .keys()
+        .for_each(|key| found.name(field("annotations"), &key.to_lowercase(), LABEL_KEY));
+    match ingress.external_traffic_policy.as_deref() {
+        Some(_) if is_internal => {
+            found.refuse(field("externalTrafficPolicy"), "cannot be set with the type ClusterIP")
+        }
+        None | Some("Cluster" | "Local") => {}
+        Some(_) => found.refuse(field("externalTrafficPolicy"), "must be Cluster or Local"),
+    }
+    for (index, port) in ingress.ports.iter().enumerate() {
+        if !(1..=65535).contains(&port.port) || !numbers.insert(port.port) {
+            found.refuse(
+                field(&format!("ports[{index}].port")),
+                "must be from 1 to 65535, and differ from the others",
+            );
+        }
+        if is_internal && port.node_port.is_some() {
+            found.refuse(field(&format!("ports[{index}].nodePort")), "cannot be set with the type ClusterIP");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::problem::assert_finds;
+
+    fn spec(containers: Value, mut rest: Value) -> Value {
+        rest["deployment"]["podTemplateSpec"] = json!({"spec": {"containers": containers}});
+        rest
+    }
+
+    #[test]
+    fn each_mistake_in_a_control_plane_is_named() {
+        let running = |image: &str| spec(json!([{"name": "controller", "image": image}]), json!({}));
+        let with = |rest| spec(json!([{"name": "controller", "image": "kic:3.4.8"}]), rest);
+        let many: Vec<_> = (0..33).map(|index| format!("n{index}")).collect();
+        let cases = [
+            (running("example.com:5000/kic:3.1"), ""),
+            (running(&format!("kic@sha256:{}", "0".repeat(64))), ""),
+            (running("kic:3.1.1"), TEMPLATE),
+            (running("KIC"), TEMPLATE),
+            (json!({}), TEMPLATE),
+            (with(json!({"extensions": [{}]})), "spec.extensions"),
+            (with(json!({"watchNamespaces": {"type": "list"}})), "spec.watchNamespaces.list"),
+            (with(json!({"watchNamespaces": {"type": "all", "list": ["a"]}})), "spec.watchNamespaces.list"),
+            (
+                with(json!({"watchNamespaces": {"type": "list", "list": ["a,b"]}})),
+                "spec.watchNamespaces.list",
+            ),
+            (with(json!({"watchNamespaces": {"type": "list", "list": many}})), "spec.watchNamespaces.list"),
+        ];
+        assert_finds(cases, |spec| check_control_plane("it", spec));
+    }
+
+    #[test]
+    fn each_mistake_in_a_data_plane_is_named() {
+        let proxy = json!({"name": "proxy", "image": "kong:3.9", "readinessProbe": {"periodSeconds": 1}});
+        let ingress = |ingress| spec(json!([proxy]), json!({"network": {"services": {"ingress": ingress}}}));
+        let database = json!({"name": "proxy", "image": "kong:3.9", "env": [{"name": "KONG_DATABASE", "value": "postgres"}]});
+        let cases = [
+            (ingress(json!({"ports": [{"port": 80, "nodePort": 30080}]})), ""),
+            (
+                ingress(json!({"type": "ClusterIP", "ports": [{"port": 80, "nodePort": 30080}]})),
+                "spec.network.services.ingress.ports[0].nodePort",
+            ),
+            (
+                ingress(json!({"type": "ClusterIP", "externalTrafficPolicy": "Local"})),
+                "spec.network.services.ingress.externalTrafficPolicy",
+            ),
+            (
+                ingress(json!({"ports": [{"port": 80}, {"port": 80}]})),
+                "spec.network.services.ingress.ports[1].port",
+            ),
+            (spec(json!([{"name": "first"}, database]), json!({})), TEMPLATE),
+            (spec(json!([{"name": "proxy", "image": "kong:2.8"}]), json!({})), TEMPLATE),
+            (
+                spec(json!([proxy, {"name": "side", "startupProbe": {}}]), json!({})),
+                "spec.deployment.podTemplateSpec.spec.containers[1].startupProbe",
+            ),
+            (spec(json!([proxy]), json!({"deployment": {"scaling": {}}})), "spec.deployment.scaling"),
+            (spec(json!([proxy]), json!({"pluginsToInstall": [{}]})), "spec.pluginsToInstall"),
+        ];
+        assert_finds(cases, |spec| check_data_plane("it", spec));
+    }
+}

@@ -1,0 +1,152 @@
+//! Managed clusters: their connection, finalizer and status. It calls none of them.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use oarlock_api::{
+    binding::{FINALIZER, SYSTEM_BINDING, State, check_cluster},
+    problem::Quoted,
+};
+use oarlock_controller_runtime::{
+    Action, EventType, Key, Reconciler,
+    dependent::{Error, Result, digest, secret_bytes},
+};
+use parking_lot::Mutex;
+
+use crate::{
+    connection::{Connection, Health},
+    ledger::Outcome,
+    world::{Cluster, World},
+};
+
+/// How long a cluster that is being deleted may be unreachable before it is given up.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Link {
+    /// Tells one kubeconfig from the next.
+    identity: String,
+    /// Or why there is none.
+    pub connection: std::result::Result<Arc<Connection>, String>,
+    /// That of the system binding.
+    system: Option<Outcome>,
+    down_since: Option<Timestamp>,
+}
+
+impl Link {
+    pub fn health(&self) -> Health {
+        self.connection
+            .as_ref()
+            .map_or_else(|why| Health::Down(why.clone()), |connection| connection.health())
+    }
+}
+
+#[derive(Default)]
+pub struct Links(Mutex<HashMap<Key, Link>>);
+
+impl Links {
+    pub fn get(&self, cluster: &Key) -> Option<Link> {
+        self.0.lock().get(cluster).cloned()
+    }
+
+    /// Says whether that is news.
+    pub fn report(&self, cluster: &Key, through: &Link, outcome: Outcome) -> bool {
+        let mut links = self.0.lock();
+        let link = links.get_mut(cluster).filter(|link| link.identity == through.identity);
+        link.is_some_and(|link| link.system.replace(outcome.clone()) != Some(outcome))
+    }
+
+    /// Since when it has been down, as far as this was asked.
+    fn down_since(&self, cluster: &Key, now: Timestamp) -> Option<Timestamp> {
+        let mut links = self.0.lock();
+        let link = links.get_mut(cluster)?;
+        link.down_since = matches!(link.health(), Health::Down(_)).then(|| link.down_since.unwrap_or(now));
+        link.down_since
+    }
+}
+
+pub struct Clusters(pub Arc<World>);
+
+impl Reconciler for Clusters {
+    type Error = Error;
+
+    async fn reconcile(&self, key: &Key) -> Result<Action> {
+        let World { clusters, links, wakers, .. } = &*self.0;
+        let cluster = match clusters.cache().get(key) {
+            Some(cluster) if cluster.deleted.is_none() => clusters.hold(&cluster, &[FINALIZER]).await?,
+            Some(cluster) => Some(cluster),
+            None => {
+                links.0.lock().remove(key).into_iter().for_each(|_| wakers.all_on(key));
+                None
+            }
+        };
+        let Some(cluster) = cluster else { return Ok(Action::Done) };
+        let (link, now) = (self.connect(&cluster).await?, Timestamp::now());
+        let (down_since, is_used) = (links.down_since(key, now), wakers.bindings_on.has(key));
+        let give_up_at = cluster.deleted.zip(down_since).map(|(deleted, since)| match link.connection {
+            Ok(_) => since.max(deleted) + PATIENCE,
+            Err(_) => now,
+        });
+        let is_given_up = give_up_at.is_some_and(|time| time <= now);
+        if is_given_up {
+            let message = "It cannot be reached, so what was made on it is left there";
+            self.0.recorder.record(cluster.reference(), EventType::Warning, "LeftBehind", message);
+        }
+        if is_given_up || cluster.deleted.is_some() && !is_used && link.system == Some(Outcome::Gone) {
+            return clusters.release(&cluster, &[FINALIZER]).await.map(|()| Action::Done);
+        }
+        if cluster.deleted.is_some() && !is_used {
+            wakers.place(key, SYSTEM_BINDING);
+        }
+        self.report(&cluster, &link, is_used).await?;
+        Ok(give_up_at.map_or(Action::Done, Action::at))
+    }
+}
+
+impl Clusters {
+    async fn connect(&self, cluster: &Cluster) -> Result<Link> {
+        let (world, key, name) = (&*self.0, cluster.key(), &cluster.spec.kubeconfig_secret);
+        let kubeconfig = world
+            .secrets
+            .get(&key.sibling(name))
+            .await?
+            .and_then(|secret| secret_bytes(&secret, "kubeconfig"));
+        let identity = digest(&(cluster.uid(), name, &kubeconfig));
+        // Its Secret is often deleted along with it, before the work there is done.
+        let is_winding_up = cluster.deleted.is_some() && kubeconfig.is_none();
+        if let Some(link) = world.links.get(key).filter(|link| link.identity == identity || is_winding_up) {
+            return Ok(link);
+        }
+        let remote = match (check_cluster(cluster.name(), &cluster.spec).verdict(), kubeconfig) {
+            (Err(why), _) => Err(why),
+            (_, None) => Err(format!("there is no Secret {} with the key kubeconfig", Quoted(name))),
+            (_, Some(text)) => world
+                .remotes
+                .connect(&text)
+                .await
+                .map_err(|why| format!("the kubeconfig in Secret {name} {why}")),
+        };
+        let connection = remote.map(|remote| Arc::new(Connection::open(remote, cluster, &world.wakers)));
+        let link = Link { identity, connection, system: None, down_since: None };
+        world.links.0.lock().insert(key.clone(), link.clone());
+        world.wakers.all_on(key);
+        Ok(link)
+    }
+
+    async fn report(&self, cluster: &Arc<Cluster>, link: &Link, is_used: bool) -> Result<()> {
+        let (reason, message) = match (link.health(), link.system.clone()) {
+            (Health::Down(why), _) => (format!("{:?}", State::Unreachable), why),
+            _ if is_used && cluster.deleted.is_some() => {
+                ("InUse".into(), "It is deleted once no binding is placed on it".into())
+            }
+            (Health::Up, Some(Outcome::Is(state, message))) if state != State::Unreachable => {
+                (format!("{state:?}"), message)
+            }
+            _ => return Ok(()),
+        };
+        let mut status = cluster.status.clone();
+        status.conditions.set("Ready", reason == "Ready", &reason, &message, Timestamp::now());
+        status.conditions.observe(cluster.generation);
+        self.0.clusters.set_status(cluster, status).await.map(drop)
+    }
+}
