@@ -56,6 +56,15 @@ impl Links {
         link.is_some_and(|link| link.system.replace(outcome.clone()) != Some(outcome))
     }
 
+    /// Says whether there was one before.
+    fn replace(&self, cluster: &Key, link: Option<Link>) -> bool {
+        let mut links = self.0.lock();
+        let old = links.remove(cluster);
+        links.extend(link.map(|link| (cluster.clone(), link)));
+        old.iter().flat_map(|old| &old.connection).for_each(|connection| connection.replaced.cancel());
+        old.is_some()
+    }
+
     /// Since when it has been down, as far as this was asked.
     fn down_since(&self, cluster: &Key, now: Timestamp) -> Option<Timestamp> {
         let mut links = self.0.lock();
@@ -76,7 +85,9 @@ impl Reconciler for Clusters {
             Some(cluster) if cluster.deleted.is_none() => clusters.hold(&cluster, &[FINALIZER]).await?,
             Some(cluster) => Some(cluster),
             None => {
-                links.0.lock().remove(key).into_iter().for_each(|_| wakers.all_on(key));
+                if links.replace(key, None) {
+                    wakers.all_on(key);
+                }
                 None
             }
         };
@@ -128,7 +139,7 @@ impl Clusters {
         };
         let connection = remote.map(|remote| Arc::new(Connection::open(remote, cluster, &world.wakers)));
         let link = Link { identity, connection, system: None, down_since: None };
-        world.links.0.lock().insert(key.clone(), link.clone());
+        world.links.replace(key, Some(link.clone()));
         world.wakers.all_on(key);
         Ok(link)
     }

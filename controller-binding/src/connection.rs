@@ -11,6 +11,7 @@ use oarlock_controller_runtime::{
     dependent::{Dependents, Owner, digest},
 };
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     desired::MONITORING,
@@ -46,6 +47,8 @@ pub struct Connection {
     pub remote: Remote,
     kinds: [Dependents; 9],
     health: watch::Receiver<Health>,
+    /// Cancelled when another takes its place, so that no worker goes on waiting for this one.
+    pub replaced: CancellationToken,
 }
 
 /// The owner of a binding's objects on one managed cluster. Two of those may be the same cluster, and must
@@ -89,7 +92,12 @@ impl Connection {
             }
         });
         let states = WatchState::of_all(kinds.iter().map(|kind| kind.cache().state()).collect());
-        Self { remote, kinds, health: follow(states, cluster.key().clone(), wakers.clone()) }
+        Self {
+            remote,
+            kinds,
+            replaced: CancellationToken::new(),
+            health: follow(states, cluster.key().clone(), wakers.clone()),
+        }
     }
 
     pub fn of(&self, kind: Kind) -> &Dependents {

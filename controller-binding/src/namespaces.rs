@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::{Client, Discovery, discovery::Scope};
+use kube::{
+    Client, Discovery,
+    discovery::{ApiCapabilities, Scope},
+};
+use oarlock_api::{binding::SYSTEM_NAMESPACES, workload};
 use oarlock_controller_runtime::{
     Key, Objects,
-    dependent::{Error, Owner, Result, Seen},
+    dependent::{Error, OPERATOR_LABEL, Owner, Result, Seen},
     describe, status_code,
 };
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::connection::{Connection, Kind};
@@ -27,7 +32,7 @@ const FURNITURE: [(&str, &str); 4] = [
 /// One that was there before is used as it is, unless it is another binding's.
 pub async fn ensure(connection: &Connection, owner: &Owner, key: &Key, namespace: Value) -> Result<()> {
     let namespaces = connection.of(Kind::Namespace);
-    let is_system = oarlock_api::binding::SYSTEM_NAMESPACES.contains(&key.name());
+    let is_system = SYSTEM_NAMESPACES.contains(&key.name());
     match namespaces.cache().get(key) {
         Some(found) if found.is_leaving() => Err(Error::Leaving("Namespace".into(), key.clone())),
         Some(found) if found.owner() != Some(owner.uid()) && (is_system || !is_a_bindings(&found)) => Ok(()),
@@ -36,8 +41,7 @@ pub async fn ensure(connection: &Connection, owner: &Owner, key: &Key, namespace
 }
 
 fn is_a_bindings(namespace: &Seen) -> bool {
-    namespace.object()["metadata"]["labels"][oarlock_controller_runtime::dependent::OPERATOR_LABEL]
-        == crate::NAME
+    namespace.object()["metadata"]["labels"][OPERATOR_LABEL] == crate::NAME
 }
 
 /// Deletes each of ours that holds nothing of anyone else's, and gives the others up. Says whether that is over.
@@ -68,24 +72,24 @@ pub async fn remove(
     Ok(is_over)
 }
 
-/// The kind and name of an object there that neither is going nor will go with an owner.
+/// The kind and name of an object there that neither is going nor belongs to another object there.
 async fn lodger(client: Client, namespace: &str) -> kube::Result<Option<String>> {
     let discovery = Discovery::new(client.clone()).run_aggregated().await?;
-    let kinds =
-        discovery.groups().flat_map(|group| group.resources_by_stability()).filter(|(resource, can)| {
-            can.scope == Scope::Namespaced
-                && ["list", "delete"].iter().all(|verb| can.supports_operation(verb))
-                && !DERIVED.contains(&resource.kind.as_str())
-        });
-    let lists = kinds.map(|(resource, _)| {
-        let (kind, objects) = (resource.kind.clone(), Objects::new(client.clone(), resource));
+    let kinds = discovery.groups().flat_map(|group| group.resources_by_stability());
+    let is_stored = |can: &ApiCapabilities| {
+        can.scope == Scope::Namespaced && ["list", "delete"].iter().all(|verb| can.supports_operation(verb))
+    };
+    let kinds: Vec<_> = kinds.filter(|(_, can)| is_stored(can)).map(|(resource, _)| resource).collect();
+    let stays = |Object { metadata }| {
+        let is_here = |owner: &workload::Owner| kinds.iter().any(|resource| resource.kind == owner.kind);
+        !metadata.is_deleting() && !metadata.owner_references.iter().any(is_here)
+    };
+    let lists = kinds.iter().filter(|resource| !DERIVED.contains(&resource.kind.as_str())).map(|resource| {
+        let (kind, objects) = (resource.kind.as_str(), Objects::new(client.clone(), resource.clone()));
         async move {
-            let stays = |metadata: &Value| {
-                metadata["ownerReferences"].is_null() && metadata["deletionTimestamp"].is_null()
-            };
-            let lodger = objects.list_metadata(namespace).await?.into_iter().find(|object| {
-                !FURNITURE.contains(&(&kind, object.name()))
-                    && object.decode::<Value>().map_or(true, |it| stays(&it["metadata"]))
+            let mut all = objects.list_metadata(namespace).await?.into_iter();
+            let lodger = all.find(|object| {
+                !FURNITURE.contains(&(kind, object.name())) && object.decode().map_or(true, stays)
             });
             Ok::<_, kube::Error>(lodger.map(|object| format!("{kind} {}", object.name())))
         }
@@ -93,4 +97,9 @@ async fn lodger(client: Client, namespace: &str) -> kube::Result<Option<String>>
     let found: Vec<_> =
         stream::iter(lists.collect::<Vec<_>>()).buffer_unordered(LISTS_AT_ONCE).try_collect().await?;
     Ok(found.into_iter().flatten().min())
+}
+
+#[derive(Deserialize)]
+struct Object {
+    metadata: workload::Metadata,
 }

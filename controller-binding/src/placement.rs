@@ -158,11 +158,24 @@ impl Placements {
         cluster: &Key,
         objects: Option<Objects>,
     ) -> Result<Option<Outcome>> {
-        let connection = match (link.health(), &link.connection) {
-            (Health::Up, Ok(connection)) => connection,
-            (Health::Down(why), _) => return Ok(Some(Outcome::Is(State::Unreachable, why))),
-            _ => return Ok(None),
-        };
+        match (link.health(), &link.connection) {
+            (Health::Up, Ok(connection)) => connection
+                .replaced
+                .run_until_cancelled(self.work(connection, owner, cluster, objects))
+                .await
+                .transpose(),
+            (Health::Down(why), _) => Ok(Some(Outcome::Is(State::Unreachable, why))),
+            _ => Ok(None),
+        }
+    }
+
+    async fn work(
+        &self,
+        connection: &Connection,
+        owner: &Owner,
+        cluster: &Key,
+        objects: Option<Objects>,
+    ) -> Result<Outcome> {
         let kept = |message: String| {
             self.0.recorder.record(
                 owner.reference(),
@@ -172,7 +185,7 @@ impl Placements {
             )
         };
         let owner = connection::owner(owner, cluster);
-        let Some(mut objects) = objects else { return remove(connection, &owner, &kept).await.map(Some) };
+        let Some(mut objects) = objects else { return remove(connection, &owner, &kept).await };
 
         let mut secrets = BTreeMap::new();
         for name in objects.secrets() {
@@ -184,10 +197,10 @@ impl Placements {
         let note = match objects.complete(&secrets, has_monitoring) {
             Ok(note) => note,
             Err(missing) => {
-                return Ok(Some(Outcome::Is(
+                return Ok(Outcome::Is(
                     State::Failed,
                     format!("there is no Secret {} to copy", Quoted(&missing)),
-                )));
+                ));
             }
         };
         let waiting = apply(connection, &owner, &objects).await?;
@@ -198,10 +211,10 @@ impl Placements {
         let mut surplus = connection.of(Kind::Namespace).cached(&owner);
         surplus.retain(|(key, _)| !objects.has(Kind::Namespace, key));
         namespaces::remove(connection, surplus, &kept).await?;
-        Ok(Some(match &waiting[..] {
+        Ok(match &waiting[..] {
             [] => Outcome::Is(State::Ready, note),
             _ => Outcome::Is(State::Progressing, format!("waiting for the pods of {}", waiting.join(", "))),
-        }))
+        })
     }
 }
 

@@ -5,8 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Either, Full};
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Either, Full, combinators::BoxBody};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
@@ -16,6 +15,7 @@ use kube::{
     Client, Config,
     client::{Body, ConfigExt},
 };
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tower::{BoxError, ServiceBuilder, service_fn};
 
@@ -27,16 +27,20 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const PING: Duration = Duration::from_secs(10);
 const THROTTLED_RETRIES: u32 = 3;
 const LONGEST_THROTTLE_SECONDS: u64 = 5;
+/// Half of what an API server allows on one connection. One more would wait, unanswered, for another to end.
+const WATCHES_A_CONNECTION: usize = 50;
 /// Bounds what an unread watch can buffer.
 const STREAM_WINDOW: u32 = 256 * 1024;
 
 type Pool = legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
-type Reply = Response<Either<Incoming, Full<Bytes>>>;
+type Reply = Response<Either<BoxBody<Bytes, hyper::Error>, Full<Bytes>>>;
 
 struct Transport {
     calls: Pool,
-    /// A connection of their own, so that calls at the stream limit never hold a watch back.
-    watches: Pool,
+    /// Connections of their own, so that calls at the stream limit never hold a watch back. Each open
+    /// watch holds a reference to its pool.
+    watches: Mutex<Vec<Arc<Pool>>>,
+    connector: HttpsConnector<HttpConnector>,
     user_agent: HeaderValue,
     fence: Option<Fence>,
 }
@@ -54,17 +58,14 @@ pub(crate) fn connect(config: &Config, binary: &str, fence: Option<Fence>) -> Re
         tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
     }
     let connector = tls.enable_all_versions().wrap_connector(tcp);
-    let pool = || {
-        legacy::Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .http2_keep_alive_interval(PING)
-            .http2_keep_alive_timeout(PING)
-            .http2_initial_stream_window_size(STREAM_WINDOW)
-            .build(connector.clone())
-    };
     let user_agent = format!("{binary}/{}", env!("CARGO_PKG_VERSION")).parse()?;
-    let transport = Arc::new(Transport { calls: pool(), watches: pool(), user_agent, fence });
+    let transport = Arc::new(Transport {
+        calls: pool(&connector),
+        watches: Mutex::default(),
+        connector,
+        user_agent,
+        fence,
+    });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
@@ -73,7 +74,23 @@ pub(crate) fn connect(config: &Config, binary: &str, fence: Option<Fence>) -> Re
     Ok(Client::new(service, config.default_namespace.clone()))
 }
 
+fn pool(connector: &HttpsConnector<HttpConnector>) -> Pool {
+    legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING)
+        .http2_keep_alive_timeout(PING)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .build(connector.clone())
+}
+
 impl Transport {
+    fn pool_for_a_watch(&self) -> Arc<Pool> {
+        let mut pools = self.watches.lock();
+        let roomy = pools.iter().find(|pool| Arc::strong_count(pool) <= WATCHES_A_CONNECTION).cloned();
+        roomy.unwrap_or_else(|| pools.push_mut(Arc::new(pool(&self.connector))).clone())
+    }
+
     async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Reply, BoxError> {
         let (mut head, body) = request.into_parts();
         head.headers.insert(header::USER_AGENT, self.user_agent.clone());
@@ -98,7 +115,13 @@ impl Transport {
         }
         let exchange = async {
             if uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true")) {
-                return Ok(self.watches.request(request).await?.map(Either::Left));
+                let pool = self.pool_for_a_watch();
+                let reply = pool.request(request).await?;
+                let holding = move |frame| {
+                    let _held = &pool;
+                    frame
+                };
+                return Ok(reply.map(|body| Either::Left(body.map_frame(holding).boxed())));
             }
             let (head, body) = self.calls.request(request).await?.into_parts();
             Ok(Response::from_parts(head, Either::Right(Full::new(body.collect().await?.to_bytes()))))

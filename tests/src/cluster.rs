@@ -3,7 +3,10 @@
 use std::sync::{Arc, OnceLock, mpsc};
 
 use oarlock_testbed::{ControlPlane, Integration, Kueue, SimulatedNode};
-use oarlock_xtask::stack::{Replica, Stack};
+use oarlock_xtask::{
+    Binary, root,
+    stack::{Replica, Stack},
+};
 
 /// The third-party kinds that stand-in CRDs serve, as group, version, kind and plural.
 const STAND_INS: [[&str; 4]; 12] = [
@@ -20,6 +23,30 @@ const STAND_INS: [[&str; 4]; 12] = [
     ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
     ["scheduling.x-k8s.io", "v1alpha1", "PodGroup", "podgroups"],
 ];
+
+/// Serves the kinds that the opt-in controllers work with, but for OpenShift's, and those of the test operators.
+pub async fn serve_neighbours(plane: &ControlPlane) {
+    let crds = [
+        ["kafka.strimzi.io", "v1beta2", "Kafka", "kafkas"],
+        ["infinispan.org", "v1", "Infinispan", "infinispans"],
+        ["mongodbcommunity.mongodb.com", "v1", "MongoDBCommunity", "mongodbcommunity"],
+        ["monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors"],
+        ["integreatly.org", "v1alpha1", "GrafanaDashboard", "grafanadashboards"],
+        ["example.com", "v1", "Puppet", "puppets"],
+    ];
+    let crds = crds.map(|[group, version, kind, plural]| plane.stand_in_crd(group, version, kind, plural));
+    futures::future::try_join_all(crds).await.unwrap();
+    plane
+        .apply(&std::fs::read_to_string(root().join("controller-runtime/examples/website.yaml")).unwrap())
+        .await
+        .unwrap();
+}
+
+/// Puts another project's CRDs, from a folder of `$UPSTREAM_DATA`, in the place of ours.
+pub async fn replace_crds(plane: &ControlPlane, project: &str) {
+    let folder = format!("{}/{project}/crds", std::env::var("UPSTREAM_DATA").unwrap());
+    plane.kubectl(["replace", "-f", &folder]).await.unwrap().success().unwrap();
+}
 
 /// A control plane with `deploy/` applied, an audit log and a simulated node.
 pub struct Cluster {
@@ -83,17 +110,41 @@ impl Cluster {
         static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
         SHARED
             .get_or_init(|| {
-                Self::on_own_thread(async { Self::installed().await.with_stand_ins().await.start("").await })
+                Self::on_own_thread(async || Self::installed().await.with_stand_ins().await.start("").await)
+            })
+            .clone()
+    }
+
+    /// With these opt-in controllers installed, `prepare` done and the webhook running.
+    pub async fn extended(binaries: &[Binary], prepare: impl AsyncFnOnce(&ControlPlane)) -> Arc<Self> {
+        let mut cluster = Self::installed().await;
+        let stack = &cluster.stack;
+        for binary in binaries {
+            stack.opt_in(*binary).await.unwrap();
+        }
+        prepare(&stack.plane).await;
+        stack.plane.restart_controller_manager().unwrap();
+        let webhook = stack.start(Binary::Webhook, &[]).await.unwrap();
+        stack.route_admission(webhook.admission_port).await.unwrap();
+        cluster.replicas.push(webhook);
+        Arc::new(cluster)
+    }
+
+    pub(crate) fn shared_extended() -> Arc<Self> {
+        static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
+        SHARED
+            .get_or_init(|| {
+                Self::on_own_thread(async || Self::extended(&Binary::OPT_IN, serve_neighbours).await)
             })
             .clone()
     }
 
     /// Starts a cluster whose node outlives the calling test's runtime.
-    pub fn on_own_thread<T: Send + 'static>(start: impl Future<Output = T> + Send + 'static) -> T {
+    pub fn on_own_thread<T: Send + 'static>(start: impl AsyncFnOnce() -> T + Send + 'static) -> T {
         let (sender, started) = mpsc::channel();
         std::thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                sender.send(start.await).unwrap();
+                sender.send(start().await).unwrap();
                 std::future::pending::<()>().await;
             });
         });

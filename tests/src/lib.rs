@@ -7,14 +7,22 @@
 
 mod cluster;
 mod history;
+mod managed;
 pub mod manifest;
+mod operator;
 mod pods;
+mod pods_server;
 mod programs;
+mod space;
 mod team;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, replace_crds, serve_neighbours};
 pub use history::{History, Version, assert_quota_covered};
-pub use programs::{Finished, Plugin, Running, helm};
+pub use managed::{Managed, inline_kubeconfig, register};
+pub use operator::Operator;
+pub use pods_server::{Page, PodsServer};
+pub use programs::{Finished, Plugin, Running, helm, kubectl};
+pub use space::Space;
 pub use team::{Team, condition};
 
 /// Panics unless the text has each of the parts.
@@ -23,4 +31,13 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in {text:?}");
     }
+}
+
+/// Panics unless `actual` has all that `expected` says. Lists must have the same length.
+#[track_caller]
+pub fn assert_has(actual: &serde_json::Value, expected: serde_json::Value) {
+    assert!(
+        oarlock_controller_runtime::dependent::ignoring_empty(&expected, actual),
+        "expected {expected:#}\nin {actual:#}"
+    );
 }

@@ -1,6 +1,13 @@
 //! Small manifests to build cases from.
 
 use oarlock_api::workload::{ANNOTATION_PREFIX, API_VERSION, KIND};
+use oarlock_api::{
+    binding::BINDING,
+    crd::CustomKind,
+    gateway::{CONTROL_PLANE, DATA_PLANE},
+    pod_template::items,
+};
+use oarlock_controller_runtime::dependent::secret_bytes;
 use serde_json::{Value, json};
 
 /// Changes to a manifest.
@@ -164,4 +171,108 @@ pub fn mpi_job(name: &str) -> Value {
 /// A status in which one condition is True.
 pub fn verdict(type_: &str) -> Value {
     json!({"conditions": [{"type": type_, "status": "True", "reason": "Because"}]})
+}
+
+/// Names an object of any kind.
+pub fn named(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
+}
+
+/// An object of one of our kinds.
+pub fn custom(kind: CustomKind, name: &str, spec: Value) -> Value {
+    object(&kind.resource().api_version, kind.kind, name, spec)
+}
+
+/// A Secret with these texts.
+pub fn secret(name: &str, texts: Value) -> Value {
+    named("v1", "Secret", name).with("/stringData", texts)
+}
+
+/// The text under a key of a stored Secret.
+pub fn secret_text(secret: &Value, key: &str) -> String {
+    String::from_utf8(secret_bytes(secret, key).unwrap_or_else(|| panic!("no key {key}"))).unwrap()
+}
+
+/// The first container of a Deployment.
+pub fn container(deployment: &Value) -> &Value {
+    &deployment["spec"]["template"]["spec"]["containers"][0]
+}
+
+/// The plain value of a container's variable, or null.
+pub fn variable<'a>(container: &'a Value, name: &str) -> &'a Value {
+    items(&container["env"])
+        .iter()
+        .find(|variable| variable["name"] == name)
+        .map_or(&Value::Null, |it| &it["value"])
+}
+
+/// The documents of a file in `$UPSTREAM_DATA`.
+pub fn upstream(file: &str) -> Vec<Value> {
+    let path = std::path::Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join(file);
+    serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+/// The YAML files in a folder of `$UPSTREAM_DATA`, by their paths from there.
+pub fn upstream_files(folder: &str) -> Vec<String> {
+    let entries =
+        std::fs::read_dir(std::path::Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join(folder))
+            .unwrap();
+    let mut files: Vec<_> =
+        entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
+    files.retain(|file| file.ends_with(".yaml"));
+    files.sort();
+    assert!(!files.is_empty());
+    files
+}
+
+/// The spec of a ControlPlane or DataPlane with this container.
+pub fn plane_spec(container: Value) -> Value {
+    json!({"deployment": {"podTemplateSpec": {"spec": {"containers": [container]}}}})
+}
+
+/// A DataPlane that needs no load balancer.
+pub fn data_plane(name: &str) -> Value {
+    custom(DATA_PLANE, name, plane_spec(json!({"name": "proxy", "image": "kong:3.9"})))
+        .with("/spec/network/services/ingress/type", "ClusterIP")
+}
+
+/// A ControlPlane. It watches only its own namespace, so its webhook, which nothing serves, is asked about no other test's objects.
+pub fn control_plane(name: &str, data_plane: &str) -> Value {
+    let spec = plane_spec(json!({"name": "controller", "image": "kong/kubernetes-ingress-controller:3.4.8"}));
+    custom(CONTROL_PLANE, name, spec)
+        .with("/spec/dataplane", data_plane)
+        .with("/spec/watchNamespaces/type", "own")
+}
+
+/// Turns the webhook of a ControlPlane off.
+pub fn without_webhook(control_plane: Value) -> Value {
+    let env = json!([{"name": "CONTROLLER_ADMISSION_WEBHOOK_LISTEN", "value": "off"}]);
+    control_plane.with("/spec/deployment/podTemplateSpec/spec/containers/0/env", env)
+}
+
+/// A generic component of a model, with one port.
+pub fn generic(name: &str) -> Value {
+    let container = json!({"name": "main", "image": "app:1", "ports": [{"containerPort": 9000}], "resources": {"limits": {"cpu": "1000m"}}});
+    json!({"name": name, "fluentdEnabled": false, "deployment": {"containers": [container]}})
+}
+
+/// Names a Deployment.
+pub fn pods_of(name: &str) -> Value {
+    named("apps/v1", "Deployment", name)
+}
+
+/// A binding's placement. Each place is `cluster/namespace/component`.
+pub fn placement(places: &[&str]) -> Value {
+    let entry = |place: &&str| {
+        let [cluster, namespace, component] = place.split('/').collect::<Vec<_>>()[..] else {
+            panic!("{place}")
+        };
+        json!({"name": cluster, "namespaces": [{"name": namespace, "components": [{"name": component}]}]})
+    };
+    places.iter().map(entry).collect()
+}
+
+/// A VerrazzanoBinding.
+pub fn binding(name: &str, model: &str, places: &[&str]) -> Value {
+    custom(BINDING, name, json!({"modelName": model, "placement": placement(places)}))
 }

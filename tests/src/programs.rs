@@ -121,3 +121,8 @@ pub async fn helm(plane: &ControlPlane, line: &str, values: &str) -> Finished {
     command.current_dir(root()).args(line.split(' '));
     Finished::of(command, values).await
 }
+
+/// Runs kubectl as the admin with these words, and returns what it printed.
+pub async fn kubectl(plane: &ControlPlane, line: &str) -> String {
+    plane.kubectl(line.split(' ')).await.unwrap().success().unwrap()
+}

@@ -1,24 +1,19 @@
 //! One test's namespace.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU32, Ordering},
+use std::{
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
-use kube::{
-    Api, Client,
-    api::{
-        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
-        PostParams,
-    },
-    core::GroupVersion,
-};
 use oarlock_api::workload::{API_VERSION, KIND, condition::PODS_READY, label};
 use oarlock_testbed::{KubectlOutput, SimulatedNode, eventually};
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Finished, History, Plugin, Version,
+    Cluster, Finished, History, Plugin, Space, Version,
     history::assert_quota_covered,
     manifest::{self, Edit},
 };
@@ -27,10 +22,7 @@ use crate::{
 pub struct Team {
     /// The cluster that it is in.
     pub cluster: Arc<Cluster>,
-    /// Its name.
-    pub namespace: String,
-    /// The admin's client.
-    pub client: Client,
+    space: Space,
     /// Its AppWrappers.
     pub wrappers: History,
     /// Its pods.
@@ -43,10 +35,23 @@ pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     conditions.into_iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
+impl Deref for Team {
+    type Target = Space;
+
+    fn deref(&self) -> &Space {
+        &self.space
+    }
+}
+
 impl Team {
     /// On the shared cluster, which has default settings and stand-ins for third-party kinds.
     pub async fn shared() -> Self {
         Self::on(&tokio::task::spawn_blocking(Cluster::shared).await.unwrap()).await
+    }
+
+    /// On the shared cluster that has opted in to every controller, and runs only the webhook.
+    pub async fn extended() -> Self {
+        Self::on(&tokio::task::spawn_blocking(Cluster::shared_extended).await.unwrap()).await
     }
 
     /// On a cluster of the test's choosing.
@@ -57,15 +62,25 @@ impl Team {
 
     /// With a name of the test's choosing.
     pub async fn named(cluster: &Arc<Cluster>, namespace: &str) -> Self {
-        let client = cluster.stack.plane.client().unwrap();
+        let space = Space { client: cluster.stack.plane.client().unwrap(), namespace: namespace.to_owned() };
         cluster.stack.plane.create_namespace(namespace).await.unwrap();
-        let record = |api_version, kind| History::record(api(&client, namespace, api_version, kind));
+        let record = |api_version, kind| History::record(space.api(api_version, kind));
         let (wrappers, pods) = tokio::join!(record(API_VERSION, KIND), record("v1", "Pod"));
-        Self { cluster: cluster.clone(), namespace: namespace.to_owned(), client, wrappers, pods }
+        Self { cluster: cluster.clone(), space, wrappers, pods }
     }
 
     /// Someone who has the plugin and, in this namespace only, these ClusterRoles.
     pub async fn member(&self, roles: &[&str]) -> Plugin {
+        self.enrol(roles).await.1
+    }
+
+    /// The same, for calls of the test's own.
+    pub async fn user_with(&self, roles: &[&str]) -> Space {
+        let user = format!("system:serviceaccount:{}:{}", self.namespace, self.enrol(roles).await.0);
+        Space { client: self.cluster.stack.plane.client_as(&user, "", &[]).unwrap(), ..self.space.clone() }
+    }
+
+    async fn enrol(&self, roles: &[&str]) -> (String, Plugin) {
         let (name, rbac) = (format!("member-{}", fastrand::u32(..)), "rbac.authorization.k8s.io");
         self.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})).await;
         for role in roles {
@@ -93,7 +108,7 @@ impl Team {
                 .contains("/metrics")
         };
         eventually("the roles to take effect", is_bound).await.unwrap();
-        member
+        (name, member)
     }
 
     /// The simulated node.
@@ -101,78 +116,9 @@ impl Team {
         &self.cluster.node
     }
 
-    /// The objects of a kind in this namespace.
-    pub fn api(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
-        api(&self.client, &self.namespace, api_version, kind)
-    }
-
-    fn api_of(&self, object: &Value) -> (Api<DynamicObject>, String) {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        (self.api(text("/apiVersion"), text("/kind")), text("/metadata/name").to_owned())
-    }
-
-    /// Creates an object, and returns it as stored or the API server's refusal.
-    pub async fn try_create(&self, object: &Value) -> kube::Result<Value> {
-        let (api, _) = self.api_of(object);
-        api.create(&PostParams::default(), &serde_json::from_value(object.clone()).unwrap())
-            .await
-            .map(to_json)
-    }
-
-    /// Creates an object that must be admitted.
-    pub async fn create(&self, object: &Value) -> Value {
-        self.try_create(object).await.unwrap()
-    }
-
-    /// The stored object with the kind and name of this one.
-    pub async fn get(&self, object: &Value) -> Option<Value> {
-        let (api, name) = self.api_of(object);
-        api.get_opt(&name).await.unwrap().map(to_json)
-    }
-
-    /// Every object of a kind.
-    pub async fn list(&self, api_version: &str, kind: &str) -> Vec<Value> {
-        self.api(api_version, kind)
-            .list(&ListParams::default())
-            .await
-            .unwrap()
-            .into_iter()
-            .map(to_json)
-            .collect()
-    }
-
-    /// Sends a merge patch to the object with the kind and name of this one.
-    pub async fn try_patch(&self, object: &Value, patch: Value) -> kube::Result<Value> {
-        let (api, name) = self.api_of(object);
-        api.patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await.map(to_json)
-    }
-
-    /// Merges into an object's status, as its controller would.
-    pub async fn patch_status(&self, object: &Value, status: Value) -> Value {
-        let (api, name) = self.api_of(object);
-        to_json(
-            api.patch_status(&name, &PatchParams::default(), &Patch::Merge(json!({"status": status})))
-                .await
-                .unwrap(),
-        )
-    }
-
     /// Sets a wrapper's `spec.suspend`.
     pub async fn suspend(&self, wrapper: &Value, suspend: bool) {
         self.try_patch(wrapper, json!({"spec": {"suspend": suspend}})).await.unwrap();
-    }
-
-    /// Asks for an object's deletion, and does not wait.
-    pub async fn delete(&self, object: &Value) {
-        let (api, name) = self.api_of(object);
-        api.delete(&name, &DeleteParams::background()).await.unwrap();
-    }
-
-    /// Waits until no object has the kind and name of this one.
-    pub async fn gone(&self, object: &Value) {
-        eventually("the object to go", || async { self.get(object).await.map_or(Ok(()), Err) })
-            .await
-            .unwrap();
     }
 
     /// Waits until a version of a wrapper newer than `after` meets a test, and returns the first that does.
@@ -255,18 +201,6 @@ impl Team {
         pods
     }
 
-    /// Waits for an Event with this reason about the object with this name, and returns its message.
-    pub async fn event(&self, name: &str, reason: &str) -> String {
-        let what = format!("an event {reason} about {name}");
-        let found = eventually(&what, || async {
-            let events = self.list("v1", "Event").await;
-            events
-                .into_iter()
-                .find(|event| event["involvedObject"]["name"] == name && event["reason"] == reason)
-        });
-        found.await.unwrap()["message"].as_str().unwrap().to_owned()
-    }
-
     /// Panics if a pod of a wrapper was ever pending or running while that wrapper's quota was free.
     pub async fn assert_quota_covered(&self) {
         // The pods' watch may be behind the wrappers'. A pod made now arrives after all that came before.
@@ -285,17 +219,4 @@ impl Team {
         let about = format!("{}/", self.namespace);
         logs.lines().filter(|line| line.contains(&about)).collect::<Vec<_>>().join("\n")
     }
-}
-
-fn api(client: &Client, namespace: &str, api_version: &str, kind: &str) -> Api<DynamicObject> {
-    let GroupVersion { group, version } = api_version.parse().unwrap();
-    Api::namespaced_with(
-        client.clone(),
-        namespace,
-        &ApiResource::from_gvk(&GroupVersionKind::gvk(&group, &version, kind)),
-    )
-}
-
-fn to_json(object: DynamicObject) -> Value {
-    serde_json::to_value(object).unwrap()
 }

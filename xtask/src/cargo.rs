@@ -41,6 +41,11 @@ pub fn binaries() -> Result<PathBuf> {
     built.clone().map_err(|error| anyhow!(error))
 }
 
+/// Builds an example, and returns its file.
+pub fn example(name: &str) -> Result<PathBuf> {
+    Ok(build(cargo().args(["build", "--workspace", "--example", name]))?.join(name))
+}
+
 /// Builds the binaries as the image has them, and returns their folder.
 pub fn static_binaries(arch: Arch, profile: &str) -> Result<PathBuf> {
     // Either would take the place of the flags that make them static.

@@ -47,7 +47,9 @@ pub enum Binary {
 impl Binary {
     /// Those that every install has, in the order in which they are started.
     pub const CORE: [Self; 3] = [Self::Webhook, Self::AppWrapper, Self::Workload];
-    /// Those and the ones that are opt-in.
+    /// Those that an install has only if it asks.
+    pub const OPT_IN: [Self; 3] = [Self::Kogito, Self::Gateway, Self::Binding];
+    /// Both.
     pub const ALL: [Self; 6] =
         [Self::Webhook, Self::AppWrapper, Self::Workload, Self::Kogito, Self::Gateway, Self::Binding];
 

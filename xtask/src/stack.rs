@@ -75,17 +75,27 @@ impl Stack {
 
     /// Starts a binary on free loopback ports, and does not wait for it.
     pub fn spawn(&self, binary: Binary, kubeconfig: &Path, args: &[&str]) -> Result<Replica> {
+        self.spawn_program(&self.program(binary), kubeconfig, args)
+    }
+
+    /// Where a binary's file is.
+    pub fn program(&self, binary: Binary) -> PathBuf {
+        self.binaries.join(binary.name())
+    }
+
+    /// Like [`spawn`](Self::spawn), for any program on our runtime.
+    pub fn spawn_program(&self, program: &Path, kubeconfig: &Path, args: &[&str]) -> Result<Replica> {
         let [health_port, metrics_port, admission_port] = [free_port()?, free_port()?, free_port()?];
-        let mut command = Command::new(self.binaries.join(binary.name()));
+        let (mut command, name) = (Command::new(program), program.file_name().unwrap_or_default().display());
         command.env_clear().env("NAMESPACE", NAMESPACE).env("KUBECONFIG", kubeconfig).args(args);
         command.args([
             format!("--health-addr=127.0.0.1:{health_port}"),
             format!("--metrics-addr=127.0.0.1:{metrics_port}"),
         ]);
-        if binary == Binary::Webhook {
+        if program.ends_with(Binary::Webhook.name()) {
             command.arg(format!("--listen-addr=127.0.0.1:{admission_port}"));
         }
-        let log = self.plane.dir().join(format!("{}-{health_port}.log", binary.name()));
+        let log = self.plane.dir().join(format!("{name}-{health_port}.log"));
         Ok(Replica { process: Process::spawn(&mut command, log)?, health_port, metrics_port, admission_port })
     }
 

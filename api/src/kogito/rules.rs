@@ -115,9 +115,9 @@ pub fn check_service(name: &str, spec: &ServiceSpec) -> Findings {
         found.refuse("spec.monitoring.scheme", "must be http or https");
     }
     let path = &spec.monitoring.path;
-    if !path.is_empty()
-        && !(path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%".contains(c)))
-    {
+    let is_path =
+        path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~%".contains(c));
+    if !path.is_empty() && !is_path {
         found.refuse(
             "spec.monitoring.path",
             format_args!("{} is not a path such as /q/metrics", Quoted(path)),

@@ -102,9 +102,12 @@ impl Desired {
     }
 
     /// Whether `actual` was last written from a desired object like this one, and still has its marks.
-    pub fn stamped(&self, actual: &Value) -> bool {
+    pub fn stamped<'a>(&'a self, actual: &'a Value) -> bool {
         let marks = [("annotations", DIGEST), ("labels", OPERATOR_LABEL), ("labels", OWNER_LABEL)];
-        marks.iter().all(|(map, key)| actual["metadata"][map][key] == self.content["metadata"][map][key])
+        let (wanted, found) = (&self.content["metadata"], &actual["metadata"]);
+        let references = |metadata: &'a Value| metadata["ownerReferences"].as_array().into_iter().flatten();
+        marks.iter().all(|(map, key)| found[map][key] == wanted[map][key])
+            && references(wanted).all(|ours| references(found).any(|it| it["uid"] == ours["uid"]))
     }
 
     /// What replaces `actual`: our content, with the metadata that others have added to it. `ours` is our

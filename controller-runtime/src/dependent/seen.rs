@@ -66,7 +66,7 @@ impl Seen {
             _ => {
                 let content = object.as_object().into_iter().flatten();
                 let content = content.filter(|(name, _)| *name != "status" && *name != "metadata");
-                hash((marks, &metadata["labels"], &metadata["annotations"], content.collect::<Vec<_>>()))
+                hash((marks, ours.as_ref().map(|record| &record.fields_v1), content.collect::<Vec<_>>()))
             }
         };
         Ok(Self {

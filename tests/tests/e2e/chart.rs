@@ -2,7 +2,7 @@
 
 use oarlock_api::{config::Config, workload::FINALIZER};
 use oarlock_testbed::{ControlPlane, eventually};
-use oarlock_tests::{assert_mentions, helm, manifest::*};
+use oarlock_tests::{assert_mentions, helm, kubectl, manifest::*};
 use oarlock_xtask::{Binary, NAMESPACE, cargo, root, stack::Stack};
 use serde_json::{Value, json};
 
@@ -24,10 +24,6 @@ certManager: {enabled: true}
 monitoring: {serviceMonitor: true, prometheusRule: true, dashboard: true, labels: {release: prometheus}}
 "#;
 
-async fn kubectl(plane: &ControlPlane, line: &str) -> String {
-    plane.kubectl(line.split(' ')).await.unwrap().success().unwrap()
-}
-
 async fn get(plane: &ControlPlane, what: &str) -> Value {
     serde_json::from_str(&kubectl(plane, &format!("get {what} -o json")).await).unwrap()
 }
@@ -40,29 +36,34 @@ async fn restricted_plane(namespace: &str) -> ControlPlane {
     plane
 }
 
-#[tokio::test]
-async fn by_default_it_installs_what_kustomize_does_and_upgrade_and_uninstall_keep_what_matters() {
-    let plane = restricted_plane(NAMESPACE).await;
-    let sorted = |yaml: String| {
-        let mut objects: Vec<Value> = serde_saphyr::from_multiple(&yaml).unwrap();
-        objects.retain(|object| object["kind"] != "Namespace" && object["kind"] != "PodDisruptionBudget");
-        objects.sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]["name"]));
-        objects
-    };
-    let chart =
-        sorted(helm(&plane, &format!("template oarlock ./deploy -n {NAMESPACE}"), "").await.success());
-    let deploy = root().join("deploy");
+/// Without what only one of the two forms has.
+fn sorted(yaml: String) -> Vec<Value> {
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&yaml).unwrap();
+    objects.retain(|object| object["kind"] != "Namespace" && object["kind"] != "PodDisruptionBudget");
+    objects.sort_by_key(|object| format!("{}{}", object["kind"], object["metadata"]["name"]));
+    objects
+}
+
+async fn assert_as_kustomize(plane: &ControlPlane, chart: &[Value], folder: &str) {
+    let folder = root().join(folder);
     let base =
-        sorted(plane.kubectl(["kustomize", deploy.to_str().unwrap()]).await.unwrap().success().unwrap());
+        sorted(plane.kubectl(["kustomize", folder.to_str().unwrap()]).await.unwrap().success().unwrap());
     assert_eq!(chart.len(), base.len());
-    for (ours, base) in chart.into_iter().zip(base) {
+    for (ours, base) in chart.iter().zip(base) {
         let expected = match base["kind"].as_str().unwrap() {
             "CustomResourceDefinition" => base.annotation("helm.sh/resource-policy", "keep"),
             "Deployment" => base.with("/spec/template/spec/containers/0/imagePullPolicy", "IfNotPresent"),
             _ => base,
         };
-        assert_eq!(ours, expected);
+        assert_eq!(*ours, expected);
     }
+}
+
+#[tokio::test]
+async fn by_default_it_installs_what_kustomize_does_and_upgrade_and_uninstall_keep_what_matters() {
+    let plane = restricted_plane(NAMESPACE).await;
+    let chart = helm(&plane, &format!("template oarlock ./deploy -n {NAMESPACE}"), "").await.success();
+    assert_as_kustomize(&plane, &sorted(chart), "deploy").await;
     let empty = "{config: , webhook: {extraArgs: }, pods: {labels: , nodeSelector: , spread: }, monitoring: {labels: , dashboard: true}}";
     helm(&plane, "template oarlock ./deploy -f -", empty).await.success();
     helm(&plane, "lint --strict ./deploy", "").await.success();
@@ -164,4 +165,38 @@ async fn every_value_takes_effect_in_a_restricted_namespace_of_another_name() {
         ("no", 1_000_000)
     );
     assert_eq!((cert_management.rotate, warnings), (false, Vec::new()));
+}
+
+#[tokio::test]
+async fn the_opt_in_controllers_are_installed_as_kustomize_installs_them_and_only_if_asked_for() {
+    let plane = restricted_plane(NAMESPACE).await;
+    let template = async |values: &str| {
+        helm(&plane, &format!("template oarlock ./deploy -n {NAMESPACE} -f -"), values).await.success()
+    };
+    let (plain, mut all) = (sorted(template("").await), String::new());
+    for (binary, (extension, crds)) in
+        Binary::OPT_IN.map(|binary| (binary.name(), binary.extension().unwrap()))
+    {
+        let added = async |values: String| {
+            Vec::from_iter(sorted(template(&values).await).into_iter().filter(|it| !plain.contains(it)))
+        };
+        let with_crds = added(format!("{binary}: {{enabled: true}}")).await;
+        assert_as_kustomize(&plane, &with_crds, &format!("deploy/{}", extension.name)).await;
+        assert_eq!(
+            added(format!("{binary}: {{enabled: true, crds: false}}")).await.len(),
+            with_crds.len() - crds.len()
+        );
+        all += &format!("{binary}: {{enabled: true, replicas: 1}}\n");
+    }
+    helm(&plane, &format!("install oarlock ./deploy -n {NAMESPACE} -f -"), &all).await.success();
+    let has_pods = || async { kubectl(&plane, "get pods -A -o name").await.lines().count() == 9 };
+    eventually("a pod of each, within the restricted level", has_pods).await.unwrap();
+    let stack = Stack::on(plane, cargo::binaries().unwrap());
+    for binary in Binary::OPT_IN {
+        let _leader = stack.start(binary, &[]).await.unwrap();
+        let lease = format!("get lease {}.oarlock.dev -n {NAMESPACE}", binary.name());
+        eventually("its Lease", || async { stack.plane.kubectl(lease.split(' ')).await?.success() })
+            .await
+            .unwrap();
+    }
 }

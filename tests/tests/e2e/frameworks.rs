@@ -175,7 +175,7 @@ appwrapper:
 /// On a cluster with [`CONFIG`], which serves the added kind and MPIJob v1, and no other third-party kind.
 async fn configured() -> Team {
     static SHARED: OnceLock<Arc<Cluster>> = OnceLock::new();
-    let start = async {
+    let start = async || {
         let cluster = Cluster::installed().await;
         let plane = &cluster.stack.plane;
         plane.stand_in_crd("example.com", "v1", "Sweep", "sweeps").await.unwrap();
@@ -184,7 +184,7 @@ async fn configured() -> Team {
         plane.apply(&role.replace("secrets", "sweeps").replace(r#"[""]"#, "[example.com]")).await.unwrap();
         cluster.start(CONFIG).await
     };
-    let started = || SHARED.get_or_init(|| Cluster::on_own_thread(start)).clone();
+    let started = move || SHARED.get_or_init(|| Cluster::on_own_thread(start)).clone();
     Team::on(&tokio::task::spawn_blocking(started).await.unwrap()).await
 }
 

@@ -2,13 +2,17 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a panic is how a test fails")]
 
 mod admission;
+mod binding;
 mod chart;
 mod creation;
+mod dependents;
 mod disruptions;
 mod evidence;
 mod faults;
 mod frameworks;
+mod gateway;
 mod health;
+mod kogito;
 mod kueue;
 mod lifecycle;
 mod monitoring;

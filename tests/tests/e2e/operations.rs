@@ -4,13 +4,9 @@ use std::time::Duration;
 
 use kube::{Client, Config, api::GetParams, core::Request};
 use oarlock_api::workload::label;
-use oarlock_testbed::{ControlPlane, eventually, free_port};
-use oarlock_tests::{Cluster, Team, assert_mentions, manifest::*};
+use oarlock_testbed::{eventually, free_port};
+use oarlock_tests::{Cluster, Team, assert_mentions, kubectl, manifest::*};
 use oarlock_xtask::{NAMESPACE, root, stack::http_get};
-
-async fn kubectl(plane: &ControlPlane, line: &str) -> String {
-    plane.kubectl(line.split(' ')).await.unwrap().success().unwrap()
-}
 
 /// The metrics on a loopback port, whose certificate is self-signed, or the status of the refusal.
 async fn scrape(port: u16, token: Option<&str>) -> Result<String, u16> {

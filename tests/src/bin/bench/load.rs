@@ -20,7 +20,7 @@ use crate::rig::Rig;
 
 pub const NAMESPACE: &str = "default";
 const CLIENTS: usize = 8;
-const PATIENCE: Duration = Duration::from_secs(1200);
+pub const PATIENCE: Duration = Duration::from_secs(1200);
 
 /// As much of a wrapper's status as is waited for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -3,6 +3,7 @@
 mod admission;
 mod chart;
 mod load;
+mod opt_in;
 mod report;
 mod rig;
 mod scenarios;
@@ -53,6 +54,12 @@ enum Scenario {
     Nodes,
     /// An API server 20 ms away
     Distant,
+    /// 100 and 1,000 Kogito runtimes
+    Kogito,
+    /// 10, 100 and 1,000 ControlPlanes with their DataPlanes, and the cost of an event
+    Gateway,
+    /// 100 and 1,000 bindings on a second cluster
+    Binding,
 }
 
 impl Scenario {
@@ -72,6 +79,9 @@ impl Scenario {
             Self::Teardown => shapes::teardown().await?,
             Self::Nodes => shapes::nodes().await?,
             Self::Distant => shapes::distant().await?,
+            Self::Kogito => opt_in::kogito().await?,
+            Self::Gateway => opt_in::gateway().await?,
+            Self::Binding => opt_in::binding().await?,
         }))
     }
 }

@@ -68,8 +68,12 @@ impl Tenant {
     async fn shared(integration: Integration, cpus: u32) -> Self {
         static SHARED: [OnceLock<(Arc<Cluster>, Kueue)>; 2] = [OnceLock::new(), OnceLock::new()];
         let place = &SHARED[usize::from(matches!(integration, Integration::BuiltIn))];
-        let started =
-            move || place.get_or_init(|| Cluster::on_own_thread(start(integration, "", ""))).0.clone();
+        let started = move || {
+            place
+                .get_or_init(|| Cluster::on_own_thread(async move || start(integration, "", "").await))
+                .0
+                .clone()
+        };
         Self::on(&tokio::task::spawn_blocking(started).await.unwrap(), cpus).await
     }
 

@@ -6,15 +6,11 @@ use std::{cell::Cell, env, time::Duration};
 
 use kube::api::PostParams;
 use oarlock_testbed::{ControlPlane, eventually};
-use oarlock_tests::{Plugin, assert_mentions, helm, manifest::*};
+use oarlock_tests::{Plugin, assert_mentions, helm, kubectl, manifest::*};
 use oarlock_xtask::{NAMESPACE, cargo::IMAGE_ARCHIVE, root, stack::wrappers};
 use serde_json::{Value, json};
 
 use self::node::{BUSYBOX, RealNode};
-
-async fn kubectl(plane: &ControlPlane, line: &str) -> String {
-    plane.kubectl(line.split(' ')).await.unwrap().success().unwrap()
-}
 
 fn shell_job(name: &str, pods: u32, script: &str) -> Value {
     let container = json!({"name": "main", "image": BUSYBOX, "command": ["sh", "-c", script]});

@@ -1,0 +1,106 @@
+//! Time passing, being killed, and many planes.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use oarlock_testbed::eventually;
+
+use super::*;
+
+#[tokio::test]
+async fn certificates_renew_by_themselves_and_roll_the_pods() {
+    let (team, _operator) = own(&["--certificate-lifetime=9s"]).await;
+    team.create(&data_plane("kong").with("/spec/deployment/replicas", 0)).await;
+    let plane = team.create(&control_plane("kong", "kong").with("/spec/deployment/replicas", 0)).await;
+    team.says(&plane, "Provisioned", "False PodsNotReady").await;
+    let ca = team.found(&secret("dataplane-ca-kong", json!({}))).await;
+    let renewed = async |name: &str, pods: &str| {
+        let (pods, first) = (team.found(&pods_of(pods)).await, team.found(&secret(name, json!({}))).await);
+        let next = team.until(&first, |it| it["data"]["tls.crt"] != first["data"]["tls.crt"]).await;
+        team.until(&pods, |it| it["spec"]["template"] != pods["spec"]["template"]).await;
+        assert_eq!(next["data"]["ca.crt"], first["data"]["ca.crt"]);
+    };
+    tokio::join!(
+        renewed("dataplane-admin-kong", "dataplane-kong"),
+        renewed("controlplane-admin-kong", "controlplane-kong"),
+        renewed("controlplane-webhook-kong", "controlplane-kong"),
+    );
+    assert_eq!(team.found(&ca).await, ca);
+}
+
+#[tokio::test]
+async fn it_survives_being_killed_and_an_event_wakes_only_whom_it_concerns() {
+    const PLANES: usize = 12;
+    let (team, mut operator) = own(&[]).await;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut kill_often = async |mut operator: Operator| {
+        for _ in 0..5 {
+            tokio::time::sleep(Duration::from_millis(random.u64(0..150))).await;
+            operator = operator.restart().await;
+        }
+        operator
+    };
+    let names = Vec::from_iter((0..PLANES).map(|index| format!("kong-{index}")));
+    let planes = Vec::from_iter(names.iter().map(|name| control_plane(name, name)));
+    let proxies = Vec::from_iter(names.iter().map(|name| data_plane(name)));
+    operator = operator
+        .restart_after(async {
+            drop(join_all(planes.iter().chain(&proxies).map(|it| team.create(it))).await)
+        })
+        .await;
+    operator = kill_often(operator).await;
+    for plane in planes.iter().chain(&proxies) {
+        team.says(plane, "Ready", READY).await;
+    }
+    for name in &names {
+        let [client, server] =
+            ["controlplane", "dataplane"].map(|kind| secret(&format!("{kind}-admin-{name}"), json!({})));
+        assert!(
+            is_trusted(
+                &team.found(&client).await,
+                &team.found(&server).await,
+                "sslclient",
+                &format!("{name}.{}", team.namespace)
+            )
+            .await
+        );
+    }
+    assert_eq!(
+        (team.list("v1", "Secret").await.len(), team.list("v1", "Service").await.len()),
+        (4 * PLANES, 3 * PLANES)
+    );
+
+    // Once Kubernetes has had its last word on each Deployment, nothing else causes an event.
+    let is_settled = |it: &Value| it["status"]["conditions"].to_string().contains("NewReplicaSetAvailable");
+    eventually("the rollouts", || async { team.list("apps/v1", "Deployment").await.iter().all(is_settled) })
+        .await
+        .unwrap();
+    operator = operator.restart().await;
+    let mut done = operator.idle_after("ControlPlane", PLANES as u64).await;
+    assert_eq!(operator.writes().await, 0);
+    let calls = operator.calls().await;
+    let mut touched = vec![
+        (team.at(&team.namespace), proxies[3].clone()),
+        (team.at(&team.namespace), service("controlplane-webhook-kong-3")),
+    ];
+    for kind in CLUSTER_SCOPED {
+        touched.push((team.at(""), made_for(&team, kind).await.remove(0)));
+    }
+    touched.push((team.at(&team.namespace), secret("dataplane-ca-kong-3", json!({}))));
+    for (space, object) in touched {
+        space.patch(&object, json!({"metadata": {"labels": {"touched": "yes"}}})).await;
+        done += 1;
+        assert_eq!(operator.idle_after("ControlPlane", done).await, done, "{object}");
+    }
+    team.patch(&pods_of("dataplane-kong-3"), json!({"metadata": {"labels": {"touched": "yes"}}})).await;
+    assert_eq!(
+        (operator.idle_after("ControlPlane", done + 1).await, operator.calls().await),
+        (done + 1, calls)
+    );
+
+    operator =
+        operator.restart_after(async { drop(join_all(planes.iter().map(|it| team.delete(it))).await) }).await;
+    let _operator = kill_often(operator).await;
+    join_all(planes.iter().map(|plane| team.gone(plane))).await;
+    assert!(join_all(CLUSTER_SCOPED.map(|kind| made_for(&team, kind))).await.concat().is_empty());
+}

@@ -1,0 +1,130 @@
+//! Looking brokers and databases up.
+
+use std::process::Command;
+
+use oarlock_controller_runtime::dependent::secret_bytes;
+use oarlock_tests::{Finished, Space, assert_mentions};
+
+use super::*;
+
+const CONFIGURED: &str = "True ResourceSuccessfullyConfigured";
+
+fn using(name: &str, api_version: &str, kind: &str, server: &str) -> Value {
+    infra(name, json!({"resource": {"apiVersion": api_version, "kind": kind, "name": server}}))
+}
+
+#[tokio::test]
+async fn each_server_gives_its_address_and_credentials_and_they_follow_it() {
+    let (team, operator, _pods) = start().await;
+    let properties = json!({"username": "kogitouser", "database": "orders"});
+    let infras = [
+        using("kafka", "kafka.strimzi.io/v1beta2", "Kafka", "kogito-kafka"),
+        using("cache", "infinispan.org/v1", "Infinispan", "kogito-infinispan"),
+        using("mongo", "mongodbcommunity.mongodb.com/v1", "MongoDB", "external-mongodb")
+            .with("/spec/infraProperties", properties),
+    ];
+    for infra in &infras {
+        team.says(&team.create(infra).await, "Configured", "False ResourceNotFound").await;
+    }
+    let shop = team.create(&runtime("shop", json!({"infra": ["kafka", "cache", "mongo"]}))).await;
+    install_servers(&team).await;
+    team.says(&shop, "Deployed", DEPLOYED).await;
+
+    let address = format!("kogito-infinispan.{}.svc:11222", team.namespace);
+    for (infra, key, value) in [
+        ("kafka", "kafka.bootstrap.servers", "kafka:9092"),
+        ("kafka", "spring.kafka.bootstrap-servers", "kafka:9092"),
+        ("kafka", "ENABLE_EVENTS", "true"),
+        ("cache", "quarkus.infinispan-client.hosts", &address),
+        ("cache", "infinispan.remote.use-auth", "true"),
+        ("mongo", "quarkus.mongodb.connection-string", "mongodb://m-0.m:27017,m-1.m:27017/?replicaSet=m"),
+        ("mongo", "spring.data.mongodb.host", "m-0.m"),
+    ] {
+        assert_eq!(team.found(&config_map(&format!("{infra}-connection"))).await["data"][key], value);
+    }
+    for (infra, key, value) in [
+        ("cache", "QUARKUS_INFINISPAN_CLIENT_USERNAME", "developer"),
+        ("cache", "INFINISPAN_REMOTE_AUTH_PASSWORD", "hunter2"),
+        ("mongo", "QUARKUS_MONGODB_CREDENTIALS_PASSWORD", "hunter2"),
+        ("mongo", "SPRING_DATA_MONGODB_DATABASE", "orders"),
+    ] {
+        assert_eq!(
+            secret_text(&team.found(&secret(&format!("{infra}-credentials"), json!({}))).await, key),
+            value
+        );
+    }
+
+    let made = team.found(&pods_of("shop")).await;
+    team.patch(&secret("mongo", json!({})), json!({"stringData": {"password": "hunter3"}})).await;
+    team.until(&made, |it| it["spec"]["template"] != made["spec"]["template"]).await;
+    assert_eq!(
+        secret_text(
+            &team.found(&secret("mongo-credentials", json!({}))).await,
+            "SPRING_DATA_MONGODB_PASSWORD"
+        ),
+        "hunter3"
+    );
+    team.patch_status(&named("kafka.strimzi.io/v1beta2", "Kafka", "kogito-kafka"), json!({"conditions": []}))
+        .await;
+    team.says(&infras[0], "Configured", "False ResourceNotReady").await;
+    assert!(team.get(&config_map("kafka-connection")).await.is_some());
+
+    for (infra, expected) in [
+        (using("sso", "keycloak.org/v1alpha1", "Keycloak", "it"), "False UnsupportedAPIKind"),
+        (using("newer", "kafka.strimzi.io/v1", "Kafka", "it"), "False ResourceAPINotFound"),
+        (
+            infras[2]
+                .clone()
+                .with("/metadata/name", "nobody")
+                .with("/spec/infraProperties/username", "nobody"),
+            "False ResourceConfigError",
+        ),
+    ] {
+        team.says(&team.create(&infra).await, "Configured", expected).await;
+    }
+    assert!(!operator.replica.process.logs().contains("hunter"));
+}
+
+#[tokio::test]
+async fn an_encrypted_infinispan_gets_a_trust_store_that_is_written_once() {
+    let (team, operator, _pods) = start().await;
+    install_servers(&team).await;
+    let certificate = std::fs::read_to_string(team.cluster.stack.plane.dir().join("tls.crt")).unwrap();
+    team.create(&secret("tls", json!({"tls.crt": certificate}))).await;
+    let encryption =
+        json!({"spec": {"security": {"endpointEncryption": {"type": "Secret", "certSecretName": "tls"}}}});
+    team.patch(&named("infinispan.org/v1", "Infinispan", "kogito-infinispan"), encryption).await;
+    let cache = team.create(&using("cache", "infinispan.org/v1", "Infinispan", "kogito-infinispan")).await;
+    team.says(&cache, "Configured", CONFIGURED).await;
+    assert_eq!(
+        team.found(&cache).await["status"]["secretVolumeReferences"][0]["mountPath"],
+        "/home/kogito/certs/infinispan"
+    );
+
+    let store =
+        secret_bytes(&team.found(&secret("cache-truststore", json!({}))).await, "truststore.p12").unwrap();
+    let mut openssl = Command::new("openssl");
+    openssl.args(["pkcs12", "-nokeys", "-passin", "pass:changeit"]);
+    // The attribute by which Java takes it as trusted.
+    assert_mentions(
+        &Finished::of(openssl, store).await.success(),
+        &[&certificate, "2.16.840.1.113894.746875.1.1"],
+    );
+    let operator = operator.restart().await;
+    operator.idle_after("KogitoInfra", 1).await;
+    assert_eq!(operator.writes().await, 0);
+}
+
+#[tokio::test]
+async fn another_namespaces_credentials_are_only_for_those_who_can_read_them() {
+    let (team, _operator, _pods) = start().await;
+    let (plane, other) = (&team.cluster.stack.plane, team.at(&format!("{}-other", team.namespace)));
+    plane.create_namespace(&other.namespace).await.unwrap();
+    install_servers(&other).await;
+    let distant = using("cache", "infinispan.org/v1", "Infinispan", "kogito-infinispan")
+        .with("/spec/resource/namespace", &*other.namespace);
+    let editor: Space = team.user_with(&["edit"]).await;
+    assert_mentions(&editor.refusal(&distant).await, &["may not get infinispans", "get secrets"]);
+    editor.create(&using("near", "infinispan.org/v1", "Infinispan", "kogito-infinispan")).await;
+    team.says(&team.create(&distant).await, "Configured", CONFIGURED).await;
+}
