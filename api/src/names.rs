@@ -7,7 +7,7 @@ pub const LONGEST_NAME: usize = 253;
 
 /// A rule on names, and how a message puts it.
 #[derive(Clone, Copy)]
-pub struct NameRule {
+pub(crate) struct NameRule {
     pub(crate) holds: fn(&str) -> bool,
     pub(crate) what: &'static str,
 }
@@ -34,8 +34,13 @@ pub fn is_dns_label(text: &str) -> bool {
     text.len() <= LONGEST_LABEL && is_dns_word(text)
 }
 
+/// The group of an API version; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
 /// A DNS label that begins with a letter, as a Service's name must.
-pub fn is_service_name(text: &str) -> bool {
+fn is_service_name(text: &str) -> bool {
     is_dns_label(text) && text.starts_with(|c: char| c.is_ascii_lowercase())
 }
 

@@ -58,7 +58,7 @@ impl Findings {
     }
 
     /// Refuses `text` unless it keeps to a rule of [`names`](crate::names).
-    pub fn name(&mut self, field: impl Display, text: &str, rule: NameRule) {
+    pub(crate) fn name(&mut self, field: impl Display, text: &str, rule: NameRule) {
         if !(rule.holds)(text) {
             self.refuse(field, format_args!("{} is not {}", Quoted(text), rule.what));
         }

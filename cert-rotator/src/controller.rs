@@ -10,7 +10,7 @@ use kube::{
     core::Request,
 };
 use oarlock_controller_runtime::{
-    Action, Key, Manager, Objects, Priority, Queue, Raw, Reconciler, describe,
+    Action, Key, Manager, Objects, Priority, Queue, Raw, Reconciler, describe, describe_guardedly,
     rbac::{Rights, named_rule, rule},
     status_code,
 };
@@ -127,18 +127,17 @@ impl Reconciler for Rotator {
             results.push(self.write_secret(&view, draft, now).await);
         }
 
-        let until = |time: Timestamp| time.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-        let mut wait: Option<Duration> = plan.wake_at.map(until);
+        let mut wake_at = plan.wake_at;
         for result in results {
             match result {
                 Err(conflict @ Error::Conflict) => {
                     debug!("{conflict}");
-                    wait = Some(wait.map_or(AFTER_CONFLICT, |wait| wait.min(AFTER_CONFLICT)));
+                    wake_at = wake_at.into_iter().chain([Timestamp::now() + AFTER_CONFLICT]).min();
                 }
                 other => other?,
             }
         }
-        Ok(wait.map_or(Action::Done, Action::After))
+        Ok(wake_at.map_or(Action::Done, Action::at))
     }
 }
 
@@ -196,9 +195,7 @@ impl Rotator {
             kube::Error::Api(status) if status.code == 409 || status.code == 404 && version.is_some() => {
                 Error::Conflict
             }
-            // The message may quote the request, keys and all.
-            kube::Error::Api(status) => Error::WriteSecret(format!("{} {}", status.code, status.reason)),
-            _ => Error::WriteSecret(describe(&error)),
+            _ => Error::WriteSecret(describe_guardedly(&error)),
         })?;
         info!(secret = %key, "{reason}");
         Ok(())

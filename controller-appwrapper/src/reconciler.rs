@@ -122,8 +122,7 @@ impl Pass<'_> {
                 results.into_iter().collect::<kube::Result<()>>()?;
             }
         }
-        let wait = |moment| Timestamp::now().duration_until(moment).try_into().unwrap_or_default();
-        Ok(plan.wake_at.map_or(Action::Done, |moment| Action::After(wait(moment))))
+        Ok(plan.wake_at.map_or(Action::Done, Action::at))
     }
 
     async fn plan_and_store(&mut self, created: Option<&[Creation]>) -> Result<Plan, Stop> {

@@ -96,7 +96,7 @@ fn tell_of_attempt(template: &mut Map<String, Value>, wrapper: &Wrapper) -> Resu
         let variables = list_at(container, "env")?;
         if variables.iter().all(|variable| variable["name"] != ATTEMPT_VARIABLE) {
             // First, so that the user's own variables can refer to it.
-            variables.insert(0, json!({"name": ATTEMPT_VARIABLE, "value": wrapper.attempt()}));
+            variables.insert(0, pod_template::variable(ATTEMPT_VARIABLE, wrapper.attempt()));
         }
     }
     if let Some(node) = wrapper.node_to_avoid() {

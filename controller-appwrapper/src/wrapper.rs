@@ -3,9 +3,10 @@
 use oarlock_api::{
     config::AppWrapperConfig,
     kueue,
+    metadata::Metadata,
     problem::Problem,
     workload::{
-        ANNOTATION_PREFIX, AppWrapper, ComponentStatus, Metadata, Phase, Settings, Spec, Status, condition,
+        ANNOTATION_PREFIX, AppWrapper, ComponentStatus, Phase, Settings, Spec, Status, condition,
         kinds::Kinds, label,
     },
 };
@@ -23,7 +24,7 @@ pub mod deployment {
     pub const DELETED_BY_GO: &str = "CompononetDeleted";
 }
 
-/// A wrapper in the cache, where it takes a fifth of the room.
+/// A wrapper in the cache, compressed but for what mappers read.
 #[derive(PartialEq)]
 pub struct Stored {
     pub phase: Option<Phase>,

@@ -8,7 +8,7 @@ use oarlock_api::{
     problem::Quoted,
 };
 use oarlock_controller_runtime::{
-    Action, EventType, Key, Reconciler,
+    Action, Key, Reconciler,
     dependent::{Error, Result, digest, secret_bytes},
 };
 use parking_lot::Mutex;
@@ -19,7 +19,8 @@ use crate::{
     world::{Cluster, World},
 };
 
-/// How long a cluster that is being deleted may be unreachable before it is given up.
+/// How long a cluster that is being deleted may be unreachable before it is given up, and how long a
+/// connection outlives its Secret, which is often deleted a moment before the cluster and its bindings.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -31,6 +32,7 @@ pub struct Link {
     /// That of the system binding.
     system: Option<Outcome>,
     down_since: Option<Timestamp>,
+    secret_gone_since: Option<Timestamp>,
 }
 
 impl Link {
@@ -82,8 +84,7 @@ impl Reconciler for Clusters {
     async fn reconcile(&self, key: &Key) -> Result<Action> {
         let World { clusters, links, wakers, .. } = &*self.0;
         let cluster = match clusters.cache().get(key) {
-            Some(cluster) if cluster.deleted.is_none() => clusters.hold(&cluster, &[FINALIZER]).await?,
-            Some(cluster) => Some(cluster),
+            Some(cluster) => clusters.hold(&cluster, &[FINALIZER]).await?,
             None => {
                 if links.replace(key, None) {
                     wakers.all_on(key);
@@ -92,7 +93,8 @@ impl Reconciler for Clusters {
             }
         };
         let Some(cluster) = cluster else { return Ok(Action::Done) };
-        let (link, now) = (self.connect(&cluster).await?, Timestamp::now());
+        let now = Timestamp::now();
+        let link = self.connect(&cluster, now).await?;
         let (down_since, is_used) = (links.down_since(key, now), wakers.bindings_on.has(key));
         let give_up_at = cluster.deleted.zip(down_since).map(|(deleted, since)| match link.connection {
             Ok(_) => since.max(deleted) + PATIENCE,
@@ -101,7 +103,7 @@ impl Reconciler for Clusters {
         let is_given_up = give_up_at.is_some_and(|time| time <= now);
         if is_given_up {
             let message = "It cannot be reached, so what was made on it is left there";
-            self.0.recorder.record(cluster.reference(), EventType::Warning, "LeftBehind", message);
+            self.0.warn(&cluster, "LeftBehind", message);
         }
         if is_given_up || cluster.deleted.is_some() && !is_used && link.system == Some(Outcome::Gone) {
             return clusters.release(&cluster, &[FINALIZER]).await.map(|()| Action::Done);
@@ -110,12 +112,14 @@ impl Reconciler for Clusters {
             wakers.place(key, SYSTEM_BINDING);
         }
         self.report(&cluster, &link, is_used).await?;
-        Ok(give_up_at.map_or(Action::Done, Action::at))
+        let disconnect_at =
+            link.secret_gone_since.filter(|_| cluster.deleted.is_none()).map(|since| since + PATIENCE);
+        Ok(give_up_at.or(disconnect_at).map_or(Action::Done, Action::at))
     }
 }
 
 impl Clusters {
-    async fn connect(&self, cluster: &Cluster) -> Result<Link> {
+    async fn connect(&self, cluster: &Cluster, now: Timestamp) -> Result<Link> {
         let (world, key, name) = (&*self.0, cluster.key(), &cluster.spec.kubeconfig_secret);
         let kubeconfig = world
             .secrets
@@ -123,10 +127,15 @@ impl Clusters {
             .await?
             .and_then(|secret| secret_bytes(&secret, "kubeconfig"));
         let identity = digest(&(cluster.uid(), name, &kubeconfig));
-        // Its Secret is often deleted along with it, before the work there is done.
-        let is_winding_up = cluster.deleted.is_some() && kubeconfig.is_none();
-        if let Some(link) = world.links.get(key).filter(|link| link.identity == identity || is_winding_up) {
-            return Ok(link);
+        if let Some(link) = world.links.0.lock().get_mut(key) {
+            let is_missed = kubeconfig.is_none() && link.connection.is_ok();
+            link.secret_gone_since = is_missed.then(|| link.secret_gone_since.unwrap_or(now));
+            let lingers = link
+                .secret_gone_since
+                .is_some_and(|since| cluster.deleted.is_some() || now < since + PATIENCE);
+            if link.identity == identity || lingers {
+                return Ok(link.clone());
+            }
         }
         let remote = match (check_cluster(cluster.name(), &cluster.spec).verdict(), kubeconfig) {
             (Err(why), _) => Err(why),
@@ -138,7 +147,7 @@ impl Clusters {
                 .map_err(|why| format!("the kubeconfig in Secret {name} {why}")),
         };
         let connection = remote.map(|remote| Arc::new(Connection::open(remote, cluster, &world.wakers)));
-        let link = Link { identity, connection, system: None, down_since: None };
+        let link = Link { identity, connection, system: None, down_since: None, secret_gone_since: None };
         world.links.replace(key, Some(link.clone()));
         world.wakers.all_on(key);
         Ok(link)

@@ -7,13 +7,15 @@ use kube::{
     Client, Discovery,
     discovery::{ApiCapabilities, Scope},
 };
-use oarlock_api::{binding::SYSTEM_NAMESPACES, workload};
+use oarlock_api::{
+    binding::SYSTEM_NAMESPACES,
+    metadata::{self, Metadata},
+};
 use oarlock_controller_runtime::{
     Key, Objects,
     dependent::{Error, OPERATOR_LABEL, Owner, Result, Seen},
     describe, status_code,
 };
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::connection::{Connection, Kind};
@@ -80,8 +82,8 @@ async fn lodger(client: Client, namespace: &str) -> kube::Result<Option<String>>
         can.scope == Scope::Namespaced && ["list", "delete"].iter().all(|verb| can.supports_operation(verb))
     };
     let kinds: Vec<_> = kinds.filter(|(_, can)| is_stored(can)).map(|(resource, _)| resource).collect();
-    let stays = |Object { metadata }| {
-        let is_here = |owner: &workload::Owner| kinds.iter().any(|resource| resource.kind == owner.kind);
+    let stays = |metadata: Metadata| {
+        let is_here = |owner: &metadata::Owner| kinds.iter().any(|resource| resource.kind == owner.kind);
         !metadata.is_deleting() && !metadata.owner_references.iter().any(is_here)
     };
     let lists = kinds.iter().filter(|resource| !DERIVED.contains(&resource.kind.as_str())).map(|resource| {
@@ -89,7 +91,7 @@ async fn lodger(client: Client, namespace: &str) -> kube::Result<Option<String>>
         async move {
             let mut all = objects.list_metadata(namespace).await?.into_iter();
             let lodger = all.find(|object| {
-                !FURNITURE.contains(&(kind, object.name())) && object.decode().map_or(true, stays)
+                !FURNITURE.contains(&(kind, object.name())) && object.metadata().map_or(true, stays)
             });
             Ok::<_, kube::Error>(lodger.map(|object| format!("{kind} {}", object.name())))
         }
@@ -97,9 +99,4 @@ async fn lodger(client: Client, namespace: &str) -> kube::Result<Option<String>>
     let found: Vec<_> =
         stream::iter(lists.collect::<Vec<_>>()).buffer_unordered(LISTS_AT_ONCE).try_collect().await?;
     Ok(found.into_iter().flatten().min())
-}
-
-#[derive(Deserialize)]
-struct Object {
-    metadata: workload::Metadata,
 }

@@ -8,18 +8,18 @@ use std::{
 use futures::future::join_all;
 use oarlock_api::{
     binding::{SYSTEM_BINDING, State},
-    deployment::{is_available, is_rolled_out},
+    deployment::unready,
     problem::{Quoted, cut},
 };
 use oarlock_controller_runtime::{
-    Action, EventType, Key, Priority, Reconciler,
+    Action, Key, Priority, Reconciler,
     dependent::{Error, Owner, Result},
 };
 
 use crate::{
     cluster::Link,
     connection::{self, Connection, Health, Kind},
-    desired::{self, MONITORING, Objects, Site},
+    desired::{self, Desired, MONITORING, Site},
     ledger::{Basis, Outcome},
     namespaces,
     settings::MicroOperator,
@@ -125,7 +125,7 @@ impl Placements {
         result.map(drop)
     }
 
-    /// Those that the cluster's bindings need. One whose model is missing keeps any that it may have needed.
+    /// Those that the cluster's bindings need. One that cannot be acted on keeps any that it may have needed.
     fn operators(&self, cluster: &Key, link: &Link) -> BTreeSet<MicroOperator<'_>> {
         let (world, mut needed) = (&*self.0, BTreeSet::new());
         let known: Vec<_> = world.settings.operators().into_iter().flatten().collect();
@@ -136,11 +136,15 @@ impl Placements {
         };
         let bindings = if known.is_empty() { Vec::new() } else { world.wakers.bindings_on.get(cluster) };
         for (_, binding) in bindings.iter().filter(|(_, binding)| binding.deleted.is_none()) {
-            match world.model_of(binding) {
-                Some(model) => needed.extend(desired::operators(
+            match world
+                .ledger
+                .basis(binding.key(), cluster.name())
+                .and_then(|basis| Some((basis.model?, basis.binding)))
+            {
+                Some((model, judged)) => needed.extend(desired::operators(
                     &world.settings,
                     cluster.name(),
-                    &binding.spec,
+                    &judged.spec,
                     &model.spec,
                 )),
                 None => needed.extend(known.iter().copied().filter(is_running)),
@@ -156,7 +160,7 @@ impl Placements {
         link: &Link,
         owner: &Owner,
         cluster: &Key,
-        objects: Option<Objects>,
+        objects: Option<Desired>,
     ) -> Result<Option<Outcome>> {
         match (link.health(), &link.connection) {
             (Health::Up, Ok(connection)) => connection
@@ -174,16 +178,10 @@ impl Placements {
         connection: &Connection,
         owner: &Owner,
         cluster: &Key,
-        objects: Option<Objects>,
+        objects: Option<Desired>,
     ) -> Result<Outcome> {
-        let kept = |message: String| {
-            self.0.recorder.record(
-                owner.reference(),
-                EventType::Warning,
-                "NamespaceKept",
-                &format!("{}: {message}", cluster.name()),
-            )
-        };
+        let kept =
+            |message: String| self.0.warn(owner, "NamespaceKept", &format!("{}: {message}", cluster.name()));
         let owner = connection::owner(owner, cluster);
         let Some(mut objects) = objects else { return remove(connection, &owner, &kept).await };
 
@@ -234,9 +232,16 @@ fn outcome(result: &Result<Option<Outcome>>) -> Option<Outcome> {
 }
 
 /// Returns the Deployments that are not available yet.
-async fn apply(connection: &Connection, owner: &Owner, objects: &Objects) -> Result<Vec<String>> {
+async fn apply(connection: &Connection, owner: &Owner, objects: &Desired) -> Result<Vec<String>> {
     for (key, namespace) in objects.of(Kind::Namespace) {
         namespaces::ensure(connection, owner, key, namespace.clone()).await?;
+    }
+    // A Secret's type cannot change.
+    let secrets = connection.of(Kind::Secret);
+    for (key, copy) in objects.of(Kind::Secret).filter(|(_, copy)| copy["type"].is_string()) {
+        if secrets.get(owner, key).is_some_and(|stored| stored["type"] != copy["type"]) {
+            secrets.delete(owner, key).await?;
+        }
     }
     let mut waiting = Vec::new();
     for stage in STAGES {
@@ -245,11 +250,10 @@ async fn apply(connection: &Connection, owner: &Owner, objects: &Objects) -> Res
         });
         for (&kind, stored) in stage.iter().zip(join_all(calls).await) {
             let stored = objects.of(kind).zip(stored?).filter(|_| kind == Kind::Deployment);
-            waiting.extend(
-                stored
-                    .filter(|(_, it)| !is_available(it) || !is_rolled_out(it))
-                    .map(|((key, _), _)| key.to_string()),
-            );
+            waiting.extend(stored.filter_map(|((key, _), stored)| match unready(&stored)? {
+                "" => Some(key.to_string()),
+                obstacle => Some(format!("{key} ({obstacle})")),
+            }));
         }
     }
     Ok(waiting)

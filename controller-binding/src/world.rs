@@ -8,8 +8,8 @@ use oarlock_api::binding::{
     SYSTEM_BINDING, check_model,
 };
 use oarlock_controller_runtime::{
-    Cache, Index, Key, Manager, Priority, Queue, Recorder, Remotes, Watch,
-    dependent::{Owners, Primary, ReadOnly},
+    Cache, EventType, Index, Key, Manager, Priority, Queue, Recorder, Remotes, Watch,
+    dependent::{Owner, Owners, Primary, ReadOnly},
 };
 
 use crate::{Settings, cluster::Links, desired::PUSHER_SECRET, ledger::Ledger, placement::Place};
@@ -26,7 +26,7 @@ pub struct Model {
 pub struct World {
     pub settings: Settings,
     pub remotes: Remotes,
-    pub recorder: Recorder,
+    recorder: Recorder,
     pub bindings: Owners<BindingSpec, BindingStatus>,
     pub clusters: Owners<ClusterSpec, ClusterStatus>,
     pub models: Cache<Model>,
@@ -117,10 +117,12 @@ impl World {
         // A namespace that one binding gives up is free for the next.
         let claims = self.claims.clone();
         self.bindings.queue().follow(self.bindings.cache(), move |change| {
-            let changed =
-                change.old.filter(|old| change.new.is_none_or(|new| new.generation != old.generation));
             Vec::from_iter(
-                changed.into_iter().flat_map(|old| claims_of(old)).flat_map(|claim| claims.keys(&claim)),
+                change
+                    .superseded()
+                    .into_iter()
+                    .flat_map(|old| claims_of(old))
+                    .flat_map(|claim| claims.keys(&claim)),
             )
         });
         // A cluster that is being deleted waits for its last binding.
@@ -139,7 +141,7 @@ impl World {
                     .map(|name| key.sibling(&name)),
             )
         });
-        let clusters_in = self.clusters.cache().index(|key, _| [key.namespace().to_owned()]);
+        let clusters_in = self.clusters.cache().by_namespace();
         let (wakers, pull_secrets) = (self.wakers.clone(), self.settings.pull_secrets.clone());
         self.secrets.cache().listen(move |change| {
             naming
@@ -155,6 +157,12 @@ impl World {
                     .for_each(|cluster| wakers.all_on(cluster));
             }
         });
+    }
+
+    /// In the log too, since a namespace that is being deleted takes no Events.
+    pub fn warn(&self, about: &Owner, reason: &str, message: &str) {
+        tracing::warn!(object = %about.key(), reason, detail = message, "something is left on a managed cluster");
+        self.recorder.record(about.reference(), EventType::Warning, reason, message);
     }
 
     pub fn model_of(&self, binding: &Binding) -> Option<Arc<Model>> {

@@ -1,6 +1,7 @@
 //! What the objects of ControlPlanes and DataPlanes have in common. No I/O.
 
 use oarlock_api::{
+    deployment::unready,
     gateway::{GROUP, Pods},
     names::to_dns_label,
     pod_template::merge,
@@ -74,6 +75,15 @@ impl Parent<'_> {
             "metadata": self.metadata(self.name(), &[]),
             "spec": {"replicas": pods.replicas.unwrap_or(1), "selector": {"matchLabels": selector}, "template": template},
         })
+    }
+}
+
+/// Why a Deployment's pods do not count as ready, if they do not.
+pub fn waiting_for(deployment: &Value) -> Option<String> {
+    match unready(deployment) {
+        _ if deployment["spec"]["replicas"] == 0 => Some("It is scaled to no pods".into()),
+        Some("") => Some("Not every pod is up to date and available".into()),
+        obstacle => obstacle.map(str::to_owned),
     }
 }
 

@@ -22,7 +22,7 @@ use oarlock_api::gateway::{self, Scope, controller_rules};
 use oarlock_cert_rotator::Lifetimes;
 use oarlock_controller_runtime::{
     Manager,
-    rbac::{Rights, WATCH, rule},
+    rbac::{self, Rights, WATCH, rule},
 };
 
 use crate::{control_plane::ControlPlanes, data_plane::DataPlanes, world::World};
@@ -33,7 +33,6 @@ pub const NAME: &str = "controller-gateway";
 pub const LEASE: &str = "controller-gateway.oarlock.dev";
 
 const WORKERS: usize = 16;
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// The flags that only this binary has.
 #[derive(Clone, Debug, clap::Args)]
@@ -72,7 +71,7 @@ pub fn rights() -> Rights {
         .with_owners(gateway::GROUP, &[gateway::CONTROL_PLANE.plural, gateway::DATA_PLANE.plural])
         .with_dependents("", &["secrets", "services", "serviceaccounts"])
         .with_dependents("apps", &["deployments"])
-        .with_dependents(RBAC, &["roles", "rolebindings", "clusterroles", "clusterrolebindings"])
+        .with_dependents(rbac::GROUP, &["roles", "rolebindings", "clusterroles", "clusterrolebindings"])
         .with_dependents("admissionregistration.k8s.io", &["validatingwebhookconfigurations"]);
     rights.cluster.push(rule(gateway::GROUP, &[gateway::GRANT.plural], WATCH));
     // It holds what it hands out, and so needs neither `escalate` nor `bind`.

@@ -14,8 +14,12 @@ use oarlock_controller_runtime::{
     Index, Key, Manager, Raw, Watch,
     dependent::{Dependents, Owners, Primary, Seen},
 };
+use serde_json::Value;
 
-use crate::{Settings, children};
+use crate::{
+    Settings,
+    children::{self, Parent},
+};
 
 pub type ControlPlane = Primary<ControlPlaneSpec, ControlPlaneStatus>;
 pub type DataPlane = Primary<DataPlaneSpec, DataPlaneStatus>;
@@ -102,5 +106,10 @@ impl World {
             Vec::from_iter(admitted.flat_map(|to| asking.keys(&(change.key.namespace().into(), to.into()))))
         });
         world
+    }
+
+    /// A parent's Deployment, or null.
+    pub fn deployment(&self, parent: Parent<'_>) -> Value {
+        self.deployments.get(parent.owner, &parent.owner.key().sibling(&parent.name())).unwrap_or_default()
     }
 }

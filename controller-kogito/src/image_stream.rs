@@ -2,10 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use oarlock_api::{image::Image, names::to_dns_label, pod_template::items, problem::Quoted};
+use oarlock_api::{
+    image::Image,
+    json::items,
+    names::to_dns_label,
+    problem::{Quoted, cut},
+};
 use oarlock_controller_runtime::{
     Action, Key, Reconciler,
-    dependent::{Error, Owner, Result},
+    dependent::{Error, OWNER_LABEL, Owner, Result, digest},
 };
 use serde_json::{Value, json};
 
@@ -17,7 +22,7 @@ use crate::{
 /// The tag that one service runs.
 pub struct Wanted {
     pub stream: Key,
-    pub tag: String,
+    tag: String,
     /// `None` for a runtime with no image, which a build is to push.
     from: Option<String>,
 }
@@ -33,17 +38,33 @@ pub fn wanted(settings: &Settings, user: &Kogito) -> Option<Wanted> {
 }
 
 impl Wanted {
-    /// The reference that the tag's ImageStreamTag has, which cannot itself be watched.
-    pub fn resolve(&self, stream: &Value) -> std::result::Result<String, String> {
-        let tagged = |part: &str, field: &str| {
-            items(&stream[part]["tags"]).iter().find(|tag| tag[field] == *self.tag).unwrap_or(&Value::Null)
+    /// For when its own tag is that of an image from another repository.
+    fn second_tag(&self) -> String {
+        format!("{}-{}", cut(&self.tag, 100), &digest(&self.from)[..8])
+    }
+
+    /// The name of its ImageStreamTag, which cannot itself be watched, and the reference that that has.
+    pub fn resolve(&self, stream: &Value) -> std::result::Result<(String, String), String> {
+        let tagged = |part: &str, field: &str, tag: &str| {
+            items(&stream[part]["tags"]).iter().find(|it| it[field] == tag).unwrap_or(&Value::Null)
         };
-        let (spec, status, name) =
-            (tagged("spec", "name"), tagged("status", "tag"), format!("{}:{}", self.stream.name(), self.tag));
-        let from = spec["from"]["name"].as_str();
-        if let Some(image) = self.from.as_deref().filter(|image| !stream.is_null() && from != Some(image)) {
-            return Err(format!("ImageStreamTag {name} does not come from {}", Quoted(image)));
-        }
+        // In someone else's stream, a runtime with no image takes its tag from wherever that comes.
+        let is_theirs = stream["metadata"]["labels"][OWNER_LABEL].is_null();
+        let fits = |tag: &String| {
+            tagged("spec", "name", tag)["from"]["name"].as_str() == self.from.as_deref()
+                || is_theirs && self.from.is_none()
+        };
+        let Some(tag) =
+            [self.tag.clone()].into_iter().chain(self.from.as_ref().map(|_| self.second_tag())).find(fits)
+        else {
+            let image = Quoted(self.from.as_deref().unwrap_or("a build"));
+            return Err(format!("ImageStream {} has no tag for {image}", self.stream.name()));
+        };
+        let (spec, status, name) = (
+            tagged("spec", "name", &tag),
+            tagged("status", "tag", &tag),
+            format!("{}:{tag}", self.stream.name()),
+        );
         let newest = &status["items"][0];
         let is_stale = self.from.is_some() && newest["generation"].as_i64() < spec["generation"].as_i64();
         let Some(reference) = newest["dockerImageReference"].as_str().filter(|_| !is_stale) else {
@@ -53,7 +74,7 @@ impl Wanted {
         let registry = stream["status"]["dockerImageRepository"].as_str().filter(|it| !it.is_empty());
         let local =
             registry.zip(newest["image"].as_str()).filter(|_| spec["referencePolicy"]["type"] == "Local");
-        Ok(local.map_or(reference.to_owned(), |(registry, digest)| format!("{registry}@{digest}")))
+        Ok((name, local.map_or(reference.to_owned(), |(registry, digest)| format!("{registry}@{digest}"))))
     }
 }
 
@@ -73,14 +94,16 @@ impl Reconciler for ImageStreams {
         if users.is_empty() || users.iter().any(|user| user.deleted.is_some()) {
             return Ok(Action::Done);
         }
-        users.sort_by_key(|user| user.seniority());
-        let mut tags = BTreeMap::new();
-        for (user, Wanted { tag, from, .. }) in
-            users.iter().filter_map(|user| Some((user, wanted(settings, user)?)))
-        {
+        // A build pushes to the plain tag, so that goes to its runtime first.
+        users.sort_by_key(|user| (!user.spec.image.is_empty(), user.seniority()));
+        let mut tags = BTreeMap::<_, Value>::new();
+        for (user, wanted) in users.iter().filter_map(|user| Some((user, wanted(settings, user)?))) {
+            let is_taken =
+                tags.get(&wanted.tag).is_some_and(|it| it["from"]["name"].as_str() != wanted.from.as_deref());
+            let tag = if is_taken { wanted.second_tag() } else { wanted.tag };
             tags.entry(tag.clone()).or_insert(json!({
                 "name": tag,
-                "from": from.map(|image| json!({"kind": "DockerImage", "name": image})),
+                "from": wanted.from.map(|image| json!({"kind": "DockerImage", "name": image})),
                 "referencePolicy": {"type": "Local"},
                 "importPolicy": {"insecure": user.spec.insecure_image_registry},
             }));

@@ -20,10 +20,13 @@ mod world;
 
 use std::sync::Arc;
 
-use oarlock_api::kogito::{self, Backend};
+use oarlock_api::{
+    kogito::{self, Backend},
+    names::group_of,
+};
 use oarlock_controller_runtime::{
     Manager,
-    rbac::{READ, Rights, WATCH, named_rule, rule},
+    rbac::{self, MANAGE, Rights, WATCH, named_rule, rule},
 };
 
 use crate::{
@@ -59,6 +62,13 @@ pub struct Settings {
     pub service_url: Option<http::Uri>,
 }
 
+impl Settings {
+    fn watches(&self, namespace: &str) -> bool {
+        self.watch_namespaces.is_empty()
+            || self.watch_namespaces.iter().any(|it| it.is_empty() || it == namespace)
+    }
+}
+
 /// Adds the controllers to a manager.
 pub fn start(manager: &mut Manager, settings: Settings) {
     let world = Arc::new(World::new(manager, settings));
@@ -82,20 +92,17 @@ pub fn rights() -> Rights {
         .with_owners(kogito::GROUP, &kogito::KINDS.map(|kind| kind.plural))
         .with_dependents("", &["configmaps", "secrets", "services"])
         .with_dependents("apps", &["deployments"]);
-    let all = [READ, &["create", "update", "patch", "delete"]].concat();
-    for (group, plural) in [("", "serviceaccounts"), (viewer::RBAC, "roles"), (viewer::RBAC, "rolebindings")]
-    {
-        rights.cluster.push(named_rule(group, plural, &[viewer::NAME], &all));
+    for (group, plural) in [("", "serviceaccounts"), (rbac::GROUP, "roles"), (rbac::GROUP, "rolebindings")] {
+        rights.cluster.push(named_rule(group, plural, &[viewer::NAME], MANAGE));
     }
-    let group = |api_version: &'static str| api_version.split('/').next().unwrap_or_default();
     let mut crds = Vec::new();
     for (api_version, _, plural) in world::OPTIONAL {
-        rights = rights.with_dependents(group(api_version), &[plural]);
-        crds.push(format!("{plural}.{}", group(api_version)));
+        rights = rights.with_dependents(group_of(api_version), &[plural]);
+        crds.push(format!("{plural}.{}", group_of(api_version)));
     }
     for (_, api_version, _, plural) in Backend::SERVED {
-        rights.cluster.push(rule(group(api_version), &[plural], WATCH));
-        crds.push(format!("{plural}.{}", group(api_version)));
+        rights.cluster.push(rule(group_of(api_version), &[plural], WATCH));
+        crds.push(format!("{plural}.{}", group_of(api_version)));
     }
     rights.cluster.dedup();
     crds.dedup();

@@ -1,22 +1,10 @@
 //! The `controller-kogito` binary.
 
-use clap::Parser;
-use oarlock_controller_kogito::{NAME, Settings, start};
-use oarlock_controller_runtime::Flags;
+use oarlock_controller_kogito::{NAME, start};
 
-#[derive(Parser)]
-#[command(name = NAME, version, about)]
-struct Cli {
-    #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    flags: Flags,
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> anyhow::Result<()> {
-    let Cli { settings, flags } = Cli::parse();
-    let (mut manager, _) = oarlock_setup::start(NAME, flags).await?;
-    start(&mut manager, settings);
-    Ok(manager.run().await?)
+fn main() -> anyhow::Result<()> {
+    Ok(oarlock_setup::run(NAME, env!("CARGO_PKG_DESCRIPTION"), |manager, settings, _| {
+        start(manager, settings);
+        Ok(())
+    })?)
 }

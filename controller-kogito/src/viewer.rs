@@ -9,14 +9,13 @@ use k8s_openapi::api::{
 use oarlock_controller_runtime::{
     Action, Key, Reconciler, Watch,
     dependent::{Dependents, Error, Owner, Result},
-    rbac::{READ, rule},
+    rbac::{self, READ, rule},
 };
 use serde_json::json;
 
 use crate::world::World;
 
 pub const NAME: &str = "kogito-service-viewer";
-pub const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub struct Viewer {
     accounts: Dependents,
@@ -44,10 +43,7 @@ impl Viewer {
     pub async fn ensure(&self, beside: &Key) -> Result<Option<String>> {
         let owner = owner(beside);
         let role = json!({"rules": [rule("", &["services", "configmaps"], READ)]});
-        let binding = json!({
-            "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": NAME},
-            "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": beside.namespace()}],
-        });
+        let binding = rbac::binding("Role", NAME, owner.key());
         let account = self.accounts.apply(&owner, json!({})).await;
         // Another's Role may give anything, so it is not ours to bind.
         let bound = match self.roles.apply(&owner, role).await {
@@ -71,16 +67,17 @@ fn owner(beside: &Key) -> Owner {
     Owner::detached(Viewer::key(beside), NAME)
 }
 
-/// Repairs them, and removes them after the namespace's last service.
+/// Repairs them, and removes them after the namespace's last service and its Deployment, which may be orphaned.
 pub struct Viewers(pub Arc<World>);
 
 impl Reconciler for Viewers {
     type Error = Error;
 
     async fn reconcile(&self, key: &Key) -> Result<Action> {
-        let World { viewer, runtimes, supporting, runtimes_in, supporting_in, .. } = &*self.0;
+        let World { viewer, runtimes, supporting, runtimes_in, supporting_in, deployments_in, .. } = &*self.0;
         let (owner, namespace) = (owner(key), key.namespace().to_owned());
-        let is_used = || runtimes_in.has(&namespace) || supporting_in.has(&namespace);
+        let is_used =
+            || runtimes_in.has(&namespace) || supporting_in.has(&namespace) || deployments_in.has(&namespace);
         let is_made = viewer.kinds().iter().any(|kind| kind.get(&owner, key).is_some());
         if !is_used()
             && is_made

@@ -40,8 +40,10 @@ pub struct World {
     pub infras: Owners<InfraSpec, InfraStatus>,
     pub runtimes_in: Index<String, Kogito>,
     pub supporting_in: Index<String, Kogito>,
+    pub infra_users: [Index<Key, Kogito>; 2],
 
     pub deployments: Dependents,
+    pub deployments_in: Index<String, Seen>,
     pub services: Dependents,
     pub maps: Dependents,
     pub secrets: Dependents,
@@ -83,17 +85,20 @@ impl World {
                 image_stream::wanted(&settings, user).map(|it| it.stream)
             })
         });
+        let deployments = of_services(dependents(Watch::of::<Deployment>()));
         let world = Self {
-            runtimes_in: by_namespace(runtimes.cache()),
-            supporting_in: by_namespace(supporting.cache()),
-            deployments: of_services(dependents(Watch::of::<Deployment>())),
+            infra_users: [&runtimes, &supporting].map(|owners| owners.reading(infras.cache(), infras_of)),
+            deployments_in: deployments.cache().by_namespace(),
+            runtimes_in: runtimes.cache().by_namespace(),
+            supporting_in: supporting.cache().by_namespace(),
+            deployments,
             services: of_services(dependents(Watch::of::<Service>())),
             maps: of_services(dependents(maps)).waking(&infras),
             secrets: dependents(Watch::of::<Secret>()).waking(&infras),
             routes: of_services(dependents(routes)),
             monitors: dependents(monitors),
             dashboards: dependents(dashboards),
-            protobufs_in: by_namespace(protobufs.cache()),
+            protobufs_in: protobufs.cache().by_namespace(),
             viewer: Viewer::new(&mut dependents),
             viewer_queue: Queue::new("KogitoViewer"),
             stream_queue: Queue::new("KogitoImageStream"),
@@ -118,17 +123,31 @@ impl World {
     }
 
     fn wake_services(&self) {
-        let sources = [self.any_maps.cache(), self.any_secrets.cache()];
         let infras_giving = self.infras.cache().index(|key, infra| named(key, &infra.status.references));
-        for owners in [&self.runtimes, &self.supporting] {
-            owners.reading(sources[0], |it| [it.key().sibling(&it.spec.properties_config_map)]);
-            owners.reading(sources[1], |it| [it.key().sibling(&it.spec.trust_store_secret)]);
-            let users = owners.reading(self.infras.cache(), |it| {
-                Vec::from_iter(it.spec.infra.iter().map(|name| it.key().sibling(name)))
+        for (owners, users) in [&self.runtimes, &self.supporting].into_iter().zip(&self.infra_users) {
+            let own = owners.cache().index(|key, it| {
+                [&it.spec.properties_config_map, &it.spec.trust_store_secret].map(|name| key.sibling(name))
             });
-            for cache in sources {
-                let (infras, users) = (infras_giving.clone(), users.clone());
-                owners.queue().follow(cache, move |change| through(&infras, &users, change.key));
+            let (infras, users) = (infras_giving.clone(), users.clone());
+            let readers = move |source: &Key| [own.keys(source), through(&infras, &users, source)].concat();
+            // Every cache that `source` reads, since any of them may be the last to hear.
+            for (ours, any) in [(&self.maps, &self.any_maps), (&self.secrets, &self.any_secrets)] {
+                let (first, second) = (readers.clone(), readers.clone());
+                owners.queue().follow(ours.cache(), move |change| first(change.key));
+                owners.queue().follow(any.cache(), move |change| second(change.key));
+            }
+        }
+        for (owners, within) in [(&self.runtimes, &self.runtimes_in), (&self.supporting, &self.supporting_in)]
+        {
+            // Their status tells of any of these that is someone else's.
+            for kind in self.viewer.kinds() {
+                let within = within.clone();
+                owners.queue().follow(kind.cache(), move |change| {
+                    match change.both().any(|it| it.owner().is_none()) {
+                        true => within.keys(&change.key.namespace().to_owned()),
+                        false => Vec::new(),
+                    }
+                });
             }
         }
         let runtimes = self.runtimes_in.clone();
@@ -154,6 +173,13 @@ impl World {
     }
 
     fn wake_infras(&self) {
+        // What an infra no longer gives goes once no Deployment has it.
+        let owners = [&self.runtimes, &self.supporting].map(|owners| owners.cache().clone());
+        self.infras.queue().follow(self.deployments.cache(), move |change| {
+            Vec::from_iter(
+                owners.iter().filter_map(|cache| cache.get(change.key)).flat_map(|it| infras_of(&it)),
+            )
+        });
         for cache in [self.any_maps.cache(), self.any_secrets.cache()] {
             self.infras.reading(cache, |infra| named(infra.key(), &infra.spec.references));
         }
@@ -169,14 +195,17 @@ impl World {
     }
 
     fn wake_shared(&self) {
+        self.viewer_queue
+            .follow(self.deployments.cache(), |change| change.new.is_none().then(|| Viewer::key(change.key)));
         for owners in [&self.runtimes, &self.supporting] {
             self.viewer_queue
                 .follow(owners.cache(), |change| change.new.is_none().then(|| Viewer::key(change.key)));
             let settings = self.settings.clone();
             self.stream_queue.follow(owners.cache(), move |change| {
-                let left =
-                    change.old.filter(|old| change.new.is_none_or(|new| new.generation != old.generation));
-                left.and_then(|old| image_stream::wanted(&settings, old)).map(|wanted| wanted.stream)
+                change
+                    .superseded()
+                    .and_then(|old| image_stream::wanted(&settings, old))
+                    .map(|wanted| wanted.stream)
             });
         }
         let shared = self.viewer.kinds().map(|kind| (kind, &self.viewer_queue));
@@ -197,8 +226,8 @@ impl World {
     }
 }
 
-fn by_namespace<T: PartialEq + Send + Sync + 'static>(cache: &Cache<T>) -> Index<String, T> {
-    cache.index(|key, _| [key.namespace().to_owned()])
+fn infras_of(service: &Kogito) -> Vec<Key> {
+    service.spec.infra.iter().map(|name| service.key().sibling(name)).collect()
 }
 
 fn named(beside: &Key, references: &References) -> Vec<Key> {

@@ -16,6 +16,7 @@ use kube::{
     client::{Body, ConfigExt},
 };
 use parking_lot::Mutex;
+use secrecy::ExposeSecret;
 use tokio::time::{sleep, timeout};
 use tower::{BoxError, ServiceBuilder, service_fn};
 
@@ -47,6 +48,14 @@ struct Transport {
 
 /// A client with connections of its own. With a fence, it writes only while that is open.
 pub(crate) fn connect(config: &Config, binary: &str, fence: Option<Fence>) -> Result<Client, BoxError> {
+    let mut config = config.clone();
+    if let Some(token) = &mut config.auth_info.token {
+        // A YAML block leaves a line break on it, and kube panics on one that no header can hold.
+        *token = token.expose_secret().trim().into();
+        if !token.expose_secret().chars().all(|c| c.is_ascii_graphic()) {
+            return Err("the token has a space, a line break or a character that is not ASCII".into());
+        }
+    }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);

@@ -51,7 +51,7 @@ pub use fence::Fence;
 pub use flags::{Address, Flags, LogFormat};
 pub use key::Key;
 pub use manager::{Error, Manager};
-pub use objects::{Deleted, Objects, describe, root_cause, status_code};
+pub use objects::{Deleted, Objects, describe, describe_guardedly, root_cause, status_code};
 pub use queue::{Priority, Queue};
 pub use raw::Raw;
 pub use remote::{Remote, Remotes};

@@ -184,6 +184,19 @@ pub fn describe(error: &Error) -> String {
     }
 }
 
+/// The same for a call that carried a Secret. Any refusal may quote it, so only the code, the reason
+/// and the fields are given.
+pub fn describe_guardedly(error: &Error) -> String {
+    match error {
+        Error::Api(status) => {
+            let causes = status.details.iter().flat_map(|details| &details.causes);
+            let fields: String = causes.map(|cause| format!(" {}", cause.field)).collect();
+            format!("{} {}{fields}", status.code, status.reason)
+        }
+        _ => describe(error),
+    }
+}
+
 /// The last in a chain of errors, unless kube's text for one would quote credentials.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     match (error.downcast_ref(), error.downcast_ref(), error.source()) {

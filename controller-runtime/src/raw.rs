@@ -49,6 +49,15 @@ impl Raw {
         Ok(self.decode::<Object<T>>()?.spec)
     }
 
+    /// Decodes only its `metadata`.
+    pub fn metadata<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        #[derive(Deserialize)]
+        struct Object<T> {
+            metadata: T,
+        }
+        Ok(self.decode::<Object<T>>()?.metadata)
+    }
+
     /// Its namespace and name.
     pub fn key(&self) -> Key {
         Key::new(self.identity.namespace.as_deref().unwrap_or_default(), self.name())

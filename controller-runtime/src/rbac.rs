@@ -6,11 +6,18 @@ use k8s_openapi::api::{
     rbac::v1::PolicyRule,
 };
 use kube::{Api, Client, api::PostParams};
+use serde_json::{Value, json};
 
+use crate::Key;
+
+/// The API group of roles and bindings.
+pub const GROUP: &str = "rbac.authorization.k8s.io";
 /// The verbs that a cache needs.
 pub const WATCH: &[&str] = &["list", "watch"];
 /// The verbs for a cache and live reads.
 pub const READ: &[&str] = &["get", "list", "watch"];
+/// The verbs for dependents.
+pub const MANAGE: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /// What a binary needs, from which its roles are generated.
 #[derive(Clone, Debug, Default)]
@@ -55,7 +62,7 @@ impl Rights {
 
     /// Adds what [`Dependents`](crate::dependent::Dependents) of these kinds need.
     pub fn with_dependents(mut self, group: &str, plurals: &[&str]) -> Self {
-        self.cluster.push(rule(group, plurals, &[READ, &["create", "update", "patch", "delete"]].concat()));
+        self.cluster.push(rule(group, plurals, MANAGE));
         self
     }
 
@@ -79,6 +86,14 @@ pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
 /// A rule on the objects with these names only.
 pub fn named_rule(group: &str, resource: &str, names: &[&str], verbs: &[&str]) -> PolicyRule {
     PolicyRule { resource_names: Some(owned(names)), ..rule(group, &[resource], verbs) }
+}
+
+/// The content of a binding that gives a Role or ClusterRole to one ServiceAccount.
+pub fn binding(kind: &str, role: &str, account: &Key) -> Value {
+    json!({
+        "roleRef": {"apiGroup": GROUP, "kind": kind, "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": account.name(), "namespace": account.namespace()}],
+    })
 }
 
 /// Asks the API server whether `user` may do what the attributes in `access` describe.

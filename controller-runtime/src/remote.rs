@@ -129,6 +129,16 @@ users:
     }
 
     #[tokio::test]
+    async fn a_token_may_end_in_a_line_break_but_not_hold_one() {
+        let remotes = Remotes { binary: "test".into(), fence: Fence::default() };
+        for (token, is_usable) in [(r#""hunter2\n""#, true), (r#""hunter\n2""#, false), ("hünter2", false)] {
+            let text =
+                PLAIN.replace("hunter2", token).replace(":1'}", ":1', insecure-skip-tls-verify: true}");
+            assert_eq!(remotes.connect(text.as_bytes()).await.is_ok(), is_usable, "{token}");
+        }
+    }
+
+    #[tokio::test]
     async fn what_would_act_inside_this_process_is_refused_and_nothing_is_quoted() {
         let (token, server) = ("token: hunter2", "server: 'https://127.0.0.1:1'");
         let cases = [

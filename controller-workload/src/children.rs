@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use kube::Client;
 use oarlock_api::{
     kueue::condition::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED},
+    metadata::Metadata,
     quantity::{self, Amounts},
-    workload::{AppWrapper, Metadata},
+    workload::AppWrapper,
 };
 use oarlock_controller_runtime::{
     Action, Discovery, EventType, Key, Manager, Objects, Reconciler, Recorder, describe, status_code,
 };
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
@@ -117,10 +117,6 @@ impl ChildAdmitter {
 
     /// Whether a chain of controllers, each checked by UID, leads to one of the wrapper's components.
     async fn descends(&self, child: &Metadata, wrapper: &AppWrapper) -> kube::Result<bool> {
-        #[derive(Deserialize)]
-        struct Owned {
-            metadata: Metadata,
-        }
         let mut next = child.controller().cloned();
         for _ in 0..MOST_OWNERS {
             let Some(owner) = next else { break };
@@ -150,7 +146,7 @@ impl ChildAdmitter {
                 found => found?,
             };
             let Some(raw) = found.filter(|raw| raw.uid() == owner.uid) else { break };
-            next = raw.decode::<Owned>().map_err(kube::Error::SerdeError)?.metadata.controller().cloned();
+            next = raw.metadata::<Metadata>().map_err(kube::Error::SerdeError)?.controller().cloned();
             if next.as_ref().is_some_and(|above| above.uid == wrapper.metadata.uid) {
                 return Ok(wrapper
                     .status

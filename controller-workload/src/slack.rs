@@ -4,9 +4,9 @@ use k8s_openapi::api::core::v1::Node;
 use oarlock_api::{
     config::{AppWrapperConfig, Autopilot, Effect},
     kueue,
+    metadata::Metadata,
     pod_template::amounts,
     quantity::{self, Amounts, Quantity},
-    workload::Metadata,
 };
 use oarlock_controller_runtime::{Action, Cache, Key, Manager, Objects, Queue, Reconciler, Watch};
 use serde::Deserialize;

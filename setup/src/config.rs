@@ -19,10 +19,10 @@ use tracing::{info, warn};
 const TRIES: u32 = 18;
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
 
-/// Why a binary cannot start.
+/// Why a binary cannot start or go on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The manager cannot be set up.
+    /// The manager cannot be set up, or had to stop.
     #[error(transparent)]
     Manager(#[from] oarlock_controller_runtime::Error),
     /// The API server did not give out the ConfigMap.
@@ -31,9 +31,12 @@ pub enum Error {
     /// The configuration has a mistake.
     #[error("invalid configuration in ConfigMap {0}: {1}")]
     Invalid(Key, Problem),
+    /// It has one that only this binary can see.
+    #[error(transparent)]
+    Unusable(Problem),
 }
 
-/// The rights that [`start`] and the manager need.
+/// The rights that [`run`](crate::run) needs.
 pub fn rights() -> Rights {
     let mut rights = Rights::of_manager();
     // Not limited by name, since `--config` chooses it.
@@ -42,7 +45,7 @@ pub fn rights() -> Rights {
 }
 
 /// The manager of the binary called `name`, and the configuration. A missing ConfigMap means defaults.
-pub async fn start(name: &str, flags: Flags) -> Result<(Manager, Config), Error> {
+pub(crate) async fn connect(name: &str, flags: Flags) -> Result<(Manager, Config), Error> {
     let mut manager = Manager::new(name, flags).await?;
     let key = Key::new(manager.namespace(), manager.flags.config.as_deref().unwrap_or(DEFAULT_CONFIG_MAP));
     let config = match fetch(&manager, &key).await? {

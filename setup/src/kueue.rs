@@ -160,10 +160,6 @@ fn crd_name(kind: &str) -> String {
 /// Decodes nothing of the schema, which is over a megabyte.
 fn served_by(crd: &Raw) -> serde_json::Result<Option<Served>> {
     #[derive(Deserialize)]
-    struct Crd {
-        spec: Spec,
-    }
-    #[derive(Deserialize)]
     struct Spec {
         versions: Vec<Version>,
     }
@@ -173,10 +169,9 @@ fn served_by(crd: &Raw) -> serde_json::Result<Option<Served>> {
         served: bool,
     }
     let is_current = crd
-        .decode::<Crd>()?
-        .spec
-        .versions
+        .spec::<Spec>()?
         .iter()
+        .flat_map(|spec| &spec.versions)
         .any(|version| version.served && version.name == kueue::VERSION);
     Ok(Some(if is_current { Served::Current } else { Served::Older }))
 }
@@ -188,9 +183,5 @@ fn configuration_in(map: &Raw) -> serde_json::Result<Option<Result<Configuration
 }
 
 fn labels_of(namespace: &Raw) -> serde_json::Result<Option<StringMap>> {
-    #[derive(Deserialize)]
-    struct Labelled {
-        metadata: oarlock_api::workload::Metadata,
-    }
-    Ok(Some(namespace.decode::<Labelled>()?.metadata.labels))
+    Ok(Some(namespace.metadata::<oarlock_api::metadata::Metadata>()?.labels))
 }

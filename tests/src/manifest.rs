@@ -5,7 +5,7 @@ use oarlock_api::{
     binding::BINDING,
     crd::CustomKind,
     gateway::{CONTROL_PLANE, DATA_PLANE},
-    pod_template::items,
+    json::items,
 };
 use oarlock_controller_runtime::dependent::secret_bytes;
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use oarlock_testbed::eventually;
@@ -64,6 +65,15 @@ impl Operator {
             &args.iter().map(String::as_str).collect::<Vec<_>>(),
         )
         .await
+    }
+
+    /// Does that five times, each after a pause of up to so many milliseconds.
+    pub async fn kill_often(mut self, random: &mut fastrand::Rng, millis: u64) -> Self {
+        for _ in 0..5 {
+            tokio::time::sleep(Duration::from_millis(random.u64(0..millis))).await;
+            self = self.restart().await;
+        }
+        self
     }
 
     /// The sum of the series of a metric whose labels contain `part`.

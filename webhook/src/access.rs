@@ -1,26 +1,21 @@
 //! What the cluster says of the kinds in a wrapper, and of its author's right to create them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use k8s_openapi::api::{
-    authentication::v1::UserInfo,
-    authorization::v1::{ResourceAttributes, SubjectAccessReviewSpec},
-};
+use k8s_openapi::api::authentication::v1::UserInfo;
 use kube::Client;
 use oarlock_api::{
+    names::group_of,
     problem::{Problem, Quoted},
-    workload::{
-        Examined,
-        kinds::{self, Kinds},
-    },
+    workload::{Examined, kinds::Kinds},
 };
-use oarlock_controller_runtime::{Discovery, describe, rbac};
+use oarlock_controller_runtime::Discovery;
 
-use crate::review::{Answer, Refusal};
-
-/// Well inside the API server's 10 s for the whole admission, so that the user hears the cause.
-const PATIENCE: Duration = Duration::from_secs(6);
+use crate::{
+    author::{Author, Right, within_time},
+    review::{Answer, Refusal},
+};
 
 pub struct Access {
     client: Client,
@@ -93,17 +88,8 @@ impl Access {
         // A kind that may be installed later under any plural takes the right to all of its group.
         let resource = served.as_ref().map(|served| served.resource.plural.as_str()).or(known).unwrap_or("*");
         if let Some(user) = user {
-            let attributes = ResourceAttributes {
-                verb: Some("create".into()),
-                namespace: Some(namespace.into()),
-                group: Some(kinds::group_of(api_version).into()),
-                version: api_version.rsplit('/').next().map(Into::into),
-                resource: Some(resource.into()),
-                ..Default::default()
-            };
-            let access =
-                SubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
-            if !rbac::may(&self.client, user.clone(), access).await? {
+            let author = Author { client: &self.client, user: user.clone() };
+            if !author.may(Right::new("create", group_of(api_version), resource, namespace)).await? {
                 let (name, namespace) =
                     (Quoted(user.username.as_deref().unwrap_or_default()), Quoted(namespace));
                 return Ok(Finding::Denied(match resource {
@@ -119,13 +105,5 @@ impl Access {
             }
         }
         Ok(if served.is_some() { Finding::Fine } else { Finding::NotServed })
-    }
-}
-
-/// Gives a question to the API server a deadline.
-pub async fn within_time<T>(question: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
-    match tokio::time::timeout(PATIENCE, question).await {
-        Ok(answered) => answered.map_err(|error| describe(&error)),
-        Err(_elapsed) => Err("the API server did not answer in time".into()),
     }
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod appwrapper;
+mod author;
 mod certificate;
 mod extension;
 mod review;

@@ -12,8 +12,8 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use oarlock_api::{
+    metadata::Metadata,
     problem::{Findings, Problem, cut, summary},
-    workload::Metadata,
 };
 use oarlock_controller_runtime::metrics;
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
@@ -65,7 +65,7 @@ pub struct Request<'a> {
     user_info: Option<&'a RawValue>,
     #[serde(borrow)]
     pub object: Option<Object<'a>>,
-    /// Set for an update.
+    /// Set for an update or a deletion.
     #[serde(borrow)]
     pub old_object: Option<Object<'a>>,
     pub options: Option<Options>,
@@ -121,6 +121,11 @@ pub struct Addition {
 }
 
 impl<'a> Request<'a> {
+    /// The object, if it is new.
+    pub fn created(&self) -> Option<&Object<'a>> {
+        self.object.as_ref().filter(|_| self.old_object.is_none())
+    }
+
     pub fn user<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.user_info.map_or("{}", RawValue::get))
     }
@@ -146,6 +151,16 @@ impl<'a> Object<'a> {
 }
 
 impl Answer {
+    /// Here they cost nothing; from a controller, one write for each object.
+    pub fn add_finalizers(&mut self, metadata: &Metadata, finalizers: &[&str]) {
+        let held = metadata.finalizers.iter().map(String::as_str);
+        let lacking = finalizers.iter().copied().filter(|name| !held.clone().any(|it| it == *name));
+        let all: Vec<_> = held.clone().chain(lacking).collect();
+        if all.len() > metadata.finalizers.len() {
+            self.patch.push(Addition { path: "/metadata/finalizers".into(), value: all.into() });
+        }
+    }
+
     pub fn refuse(&mut self, refusal: Refusal, problem: Problem) {
         self.refusal = self.refusal.max(refusal);
         self.findings.problems.push(problem);
@@ -282,7 +297,7 @@ fn status(request: &Request<'_>, refusal: Refusal, problems: &[Problem]) -> Valu
         "details": {
             "group": request.kind.group,
             "kind": request.kind.kind,
-            "name": request.object.as_ref().map(|object| &object.metadata.name),
+            "name": request.object.as_ref().or(request.old_object.as_ref()).map(|object| &object.metadata.name),
             "causes": problems.iter().map(cause).collect::<Value>(),
         },
     })

@@ -7,10 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Named;
-use crate::{
-    crd::Open,
-    pod_template::{containers, items},
-};
+use crate::{crd::Open, json::items, pod_template::containers};
 
 /// The port of a component that names none.
 pub const DEFAULT_PORT: i32 = 8080;

@@ -8,10 +8,11 @@ use super::{
     BindingSpec, ClusterSpec, Component, DEFAULT_PORT, ModelSpec, Rest, SYSTEM_BINDING, SYSTEM_NAMESPACES,
 };
 use crate::{
-    defaults::fill,
     image::Image,
+    json::fill,
+    json::items,
     names::{DNS_LABEL, LABEL_VALUE, OBJECT_NAME, SERVICE_NAME, VARIABLE_NAME, is_dns_subdomain},
-    pod_template::{check_privileges, check_spec, check_variables, containers, items},
+    pod_template::{check_privileges, check_spec, check_variables, containers},
     problem::{Findings, Quoted},
 };
 

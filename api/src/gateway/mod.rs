@@ -49,6 +49,12 @@ pub const CONTROLLER_CONTAINER: &str = "controller";
 pub const PROXY_CONTAINER: &str = "proxy";
 /// The variable that turns a ControlPlane's own admission webhook off.
 pub const WEBHOOK_LISTEN: &str = "CONTROLLER_ADMISSION_WEBHOOK_LISTEN";
+/// The variable with the DataPlane's Service. In this and the next two, a user's template has no say.
+pub const PUBLISH_SERVICE: &str = "CONTROLLER_PUBLISH_SERVICE";
+/// The variable with the name by which GatewayClasses choose it.
+pub const CONTROLLER_NAME: &str = "CONTROLLER_GATEWAY_API_CONTROLLER_NAME";
+/// The variable with the watched namespaces, unless that is all.
+pub const WATCH_NAMESPACE: &str = "CONTROLLER_WATCH_NAMESPACE";
 
 /// The CustomResourceDefinitions.
 pub fn crds() -> Vec<Value> {

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    CONTROLLER_CONTAINER, ControlPlaneSpec, DataPlaneSpec, Ingress, PROXY_CONTAINER, Pods, ServiceType,
-    WatchType,
+    CONTROLLER_CONTAINER, CONTROLLER_NAME, ControlPlaneSpec, DataPlaneSpec, Ingress, PROXY_CONTAINER,
+    PUBLISH_SERVICE, Pods, ServiceType, WATCH_NAMESPACE, WatchType,
 };
 use crate::{
-    defaults::fill,
     image::Image,
+    json::fill,
+    json::items,
     names::{DNS_LABEL, LABEL_KEY, LABEL_VALUE, OBJECT_NAME, SERVICE_NAME},
-    pod_template::{self, containers, handlers, items},
+    pod_template::{self, containers, handlers},
     problem::{Findings, Quoted},
 };
 
@@ -42,6 +43,12 @@ pub fn check_control_plane(name: &str, spec: &ControlPlaneSpec) -> Findings {
     if !spec.gateway_class.is_empty() {
         found.warn("spec.gatewayClass", "has no effect; a GatewayClass chooses by its controllerName");
     }
+    let is_limited = spec.watch_namespaces.type_ != WatchType::All;
+    let enforced =
+        [PUBLISH_SERVICE, CONTROLLER_NAME].into_iter().chain(is_limited.then_some(WATCH_NAMESPACE));
+    for name in enforced.filter(|name| spec.deployment.turns_off(CONTROLLER_CONTAINER, name).is_some()) {
+        found.warn(TEMPLATE, format_args!("{name} has no effect, since it follows from the spec"));
+    }
     let (list, field) = (&spec.watch_namespaces.list, "spec.watchNamespaces.list");
     if (spec.watch_namespaces.type_ == WatchType::List) == list.is_empty() {
         found.refuse(field, "must be set if the type is list, and only then");
@@ -63,9 +70,7 @@ pub fn check_data_plane(name: &str, spec: &DataPlaneSpec) -> Findings {
         ("network.konnectCertificate", !spec.network.konnect_certificate.is_absent()),
     ];
     unsupported(fields, &mut found);
-    let is_off =
-        |it: &Value| it["valueFrom"].is_null() && matches!(it["value"].as_str(), None | Some("" | "off"));
-    if !spec.deployment.variable(PROXY_CONTAINER, "KONG_DATABASE").is_none_or(is_off) {
+    if spec.deployment.turns_off(PROXY_CONTAINER, "KONG_DATABASE") == Some(false) {
         found.refuse(TEMPLATE, "KONG_DATABASE must be \"off\"");
     }
     check_ingress(&spec.network.services.ingress, &mut found);
@@ -138,6 +143,11 @@ fn check_ingress(ingress: &Ingress, found: &mut Findings) {
     let (is_internal, mut numbers) = (ingress.type_ == ServiceType::ClusterIP, BTreeSet::new());
     if !ingress.name.is_empty() {
         found.name(field("name"), &ingress.name, SERVICE_NAME);
+    }
+    if let Some(start) =
+        ["dataplane-admin-", "controlplane-webhook-"].iter().find(|it| ingress.name.starts_with(**it))
+    {
+        found.refuse(field("name"), format_args!("may not begin with {start}, as generated Services do"));
     }
     ingress
         .annotations
@@ -215,6 +225,7 @@ mod tests {
                 ingress(json!({"ports": [{"port": 80}, {"port": 80}]})),
                 "spec.network.services.ingress.ports[1].port",
             ),
+            (ingress(json!({"name": "dataplane-admin-it"})), "spec.network.services.ingress.name"),
             (spec(json!([{"name": "first"}, database]), json!({})), TEMPLATE),
             (spec(json!([{"name": "proxy", "image": "kong:2.8"}]), json!({})), TEMPLATE),
             (

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CONTROL_PLANE, CONTROLLER_CONTAINER, GROUP, WEBHOOK_LISTEN};
-use crate::{StringMap, condition::Conditions, crd::Open, pod_template::items};
+use crate::{StringMap, condition::Conditions, crd::Open, json::items};
 
 /// The controller to run, and what it may see.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -30,9 +30,7 @@ pub struct ControlPlaneSpec {
 impl ControlPlaneSpec {
     /// Whether the controller validates others' objects at admission.
     pub fn has_webhook(&self) -> bool {
-        self.deployment.variable(CONTROLLER_CONTAINER, WEBHOOK_LISTEN).is_none_or(|variable| {
-            !variable["valueFrom"].is_null() || !matches!(variable["value"].as_str(), None | Some("" | "off"))
-        })
+        self.deployment.turns_off(CONTROLLER_CONTAINER, WEBHOOK_LISTEN) != Some(true)
     }
 
     /// The namespaces that it asks for, with its own; `None` for all.
@@ -65,9 +63,11 @@ impl Pods {
         containers.iter().find(|container| container["name"] == name).unwrap_or(&Value::Null)
     }
 
-    /// The user's own setting of a variable in a container.
-    pub fn variable(&self, container: &str, name: &str) -> Option<&Value> {
-        items(&self.container(container)["env"]).iter().rfind(|variable| variable["name"] == name)
+    /// Whether the user's own setting of a variable in a container is `off` or empty, if there is one.
+    pub fn turns_off(&self, container: &str, name: &str) -> Option<bool> {
+        let variable =
+            items(&self.container(container)["env"]).iter().rfind(|variable| variable["name"] == name)?;
+        Some(variable["valueFrom"].is_null() && matches!(variable["value"].as_str(), None | Some("" | "off")))
     }
 }
 

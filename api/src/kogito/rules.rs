@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{InfraResource, InfraSpec, ServiceSpec, ServiceType};
 use crate::{
-    defaults::fill,
     image::Image,
+    json::fill,
     names::{DATA_KEY, DNS_LABEL, LABEL_KEY, LABEL_VALUE, OBJECT_NAME, SERVICE_NAME},
     pod_template::{check_amounts, check_variables, handlers},
     problem::{Findings, Quoted},

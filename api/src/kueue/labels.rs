@@ -2,9 +2,9 @@
 
 use super::key::*;
 use crate::{
+    metadata::Metadata,
     names::{LONGEST_LABEL, is_dns_subdomain},
     problem::{Problem, Quoted},
-    workload::Metadata,
 };
 
 /// The LocalQueue that a wrapper names.

@@ -9,10 +9,8 @@ use serde::Deserialize;
 use crate::{
     StringMap,
     config::Config,
-    workload::{
-        self,
-        kinds::{Kinds, group_of},
-    },
+    names::group_of,
+    workload::{self, kinds::Kinds},
 };
 
 const BUILT_IN: &str = "workload.codeflare.dev/appwrapper";

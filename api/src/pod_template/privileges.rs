@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{containers, items};
-use crate::problem::Findings;
+use super::containers;
+use crate::{json::items, problem::Findings};
 
 const WHY: &str = "is beyond the baseline Pod Security level";
 /// Those that container runtimes give by default, less NET_RAW.

@@ -1,6 +1,7 @@
 //! What an update to a wrapper may change.
 
-use super::{Metadata, PodSet, Spec, label};
+use super::{PodSet, Spec, label};
+use crate::metadata::Metadata;
 use crate::problem::Problem;
 
 const FIXED: &str = "cannot be changed after creation";

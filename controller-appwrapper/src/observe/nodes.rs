@@ -6,10 +6,9 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Node;
 use oarlock_api::{
     config::{AppWrapperConfig, Effect},
-    workload::Metadata,
+    metadata::Metadata,
 };
 use oarlock_controller_runtime::{Cache, Key, Manager, Objects, Queue, Watch};
-use serde::Deserialize;
 
 use super::pod::Pod;
 
@@ -28,13 +27,9 @@ impl Nodes {
         pods: &Cache<Pod>,
         queue: &Queue,
     ) -> Self {
-        #[derive(Deserialize)]
-        struct Labelled {
-            metadata: Metadata,
-        }
         let config = config.clone();
         let marked = manager.cache(Watch::of::<Node>().metadata_only(), move |raw| {
-            let (labels, autopilot) = (raw.decode::<Labelled>()?.metadata.labels, &config.autopilot);
+            let (labels, autopilot) = (raw.metadata::<Metadata>()?.labels, &config.autopilot);
             Ok(Some(
                 autopilot
                     .marked(&labels, Effect::NoExecute)

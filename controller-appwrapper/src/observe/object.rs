@@ -2,11 +2,9 @@
 
 use oarlock_api::{
     condition::Time,
+    metadata::Owner,
     problem::cut,
-    workload::{
-        Owner,
-        kinds::{Kind, Verdict},
-    },
+    workload::kinds::{Kind, Verdict},
 };
 use oarlock_controller_runtime::Raw;
 use serde::Deserialize;

@@ -28,8 +28,7 @@ impl Reconciler for Bindings {
     async fn reconcile(&self, key: &Key) -> Result<Action> {
         let World { bindings, ledger, wakers, settings, .. } = &*self.0;
         let binding = match bindings.cache().get(key) {
-            Some(binding) if binding.deleted.is_none() => bindings.hold(&binding, &[FINALIZER]).await?,
-            Some(binding) => Some(binding),
+            Some(binding) => bindings.hold(&binding, &[FINALIZER]).await?,
             None => {
                 ledger.close(key).into_iter().for_each(|page| self.wake_systems(&page));
                 None

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oarlock_api::{
     binding::{BindingSpec, Component, DEFAULT_PORT, Placed},
-    pod_template::{items, set_variable, variable},
+    json::items,
+    pod_template::{set_variable, variable},
 };
 use serde_json::{Value, json};
 

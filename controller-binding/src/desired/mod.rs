@@ -48,7 +48,7 @@ impl Site<'_> {
     }
 }
 
-pub struct Objects {
+pub struct Desired {
     labels: Value,
     all: BTreeMap<(Kind, Key), Value>,
     /// The Secrets to copy, by where they go, and whether each is required.
@@ -56,7 +56,7 @@ pub struct Objects {
     pusher: Option<(Key, Value)>,
 }
 
-impl Objects {
+impl Desired {
     fn new(site: Site<'_>) -> Self {
         Self {
             labels: site.labels(),
@@ -127,8 +127,8 @@ impl Objects {
     }
 }
 
-pub fn binding(site: Site<'_>, spec: &BindingSpec, model: &ModelSpec) -> Objects {
-    let (mut objects, components) = (Objects::new(site), model.by_name());
+pub fn binding(site: Site<'_>, spec: &BindingSpec, model: &ModelSpec) -> Desired {
+    let (mut objects, components) = (Desired::new(site), model.by_name());
     let places = spec.placed().map(|placed| (placed.component, placed)).collect();
     for (_, namespace) in spec.claims().filter(|(cluster, _)| *cluster == site.cluster) {
         objects.add_namespace(

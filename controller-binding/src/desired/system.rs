@@ -9,18 +9,18 @@ use oarlock_api::{
 };
 use oarlock_controller_runtime::{
     Key,
-    rbac::{READ, rule},
+    rbac::{self, READ, rule},
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{MONITORING, Objects, SYSTEM, Site};
+use super::{Desired, MONITORING, SYSTEM, Site};
 use crate::{Settings, connection::Kind, settings::MicroOperator};
 
 const PROMETHEUS: &str = "prometheus.istio-system.svc.cluster.local";
 
-pub fn system(site: Site<'_>, operators: BTreeSet<MicroOperator<'_>>) -> Objects {
-    let mut objects = Objects::new(site);
+pub fn system(site: Site<'_>, operators: BTreeSet<MicroOperator<'_>>) -> Desired {
+    let mut objects = Desired::new(site);
     SYSTEM_NAMESPACES.iter().for_each(|name| objects.add_namespace(site, name, json!({})));
     let own = [
         "wlsoperators",
@@ -41,11 +41,8 @@ pub fn system(site: Site<'_>, operators: BTreeSet<MicroOperator<'_>>) -> Objects
         (Kind::ClusterRole, Kind::ClusterRoleBinding, Key::new("", SYSTEM), &watching[..]),
         (Kind::Role, Kind::RoleBinding, Key::new(SYSTEM, SYSTEM), &electing),
     ] {
-        let reference =
-            json!({"apiGroup": "rbac.authorization.k8s.io", "kind": format!("{role:?}"), "name": SYSTEM});
-        let account = json!({"kind": "ServiceAccount", "name": SYSTEM, "namespace": SYSTEM});
         objects.add(role, key.clone(), json!({"rules": rules}));
-        objects.add(binding, key, json!({"roleRef": reference, "subjects": [account]}));
+        objects.add(binding, key, rbac::binding(&format!("{role:?}"), SYSTEM, &Key::new(SYSTEM, SYSTEM)));
     }
     for operator in operators {
         objects.add(Kind::Deployment, operator_key(&operator), micro_operator(site, operator));

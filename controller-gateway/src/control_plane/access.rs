@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use oarlock_api::gateway::{Scope, controller_rules};
+use oarlock_controller_runtime::rbac;
 use serde_json::{Value, json};
 
 use super::desired::parent;
-use crate::{RBAC, world::ControlPlane};
+use crate::world::ControlPlane;
 
 pub fn account(plane: &ControlPlane) -> Value {
     json!({"metadata": parent(plane).metadata(parent(plane).name(), &[])})
@@ -29,10 +30,11 @@ pub fn namespaced(plane: &ControlPlane, watched: Option<&BTreeSet<&str>>) -> (Ve
 fn role(plane: &ControlPlane, namespace: Option<&str>, scopes: &[Scope]) -> (Value, Value) {
     let metadata = parent(plane).distant_metadata(namespace);
     let rules: Vec<_> = scopes.iter().copied().flat_map(controller_rules).collect();
-    let binding = json!({
-        "metadata": metadata,
-        "roleRef": {"apiGroup": RBAC, "kind": if namespace.is_some() { "Role" } else { "ClusterRole" }, "name": metadata["name"]},
-        "subjects": [{"kind": "ServiceAccount", "name": parent(plane).name(), "namespace": plane.namespace()}],
-    });
+    let (kind, account) = (
+        if namespace.is_some() { "Role" } else { "ClusterRole" },
+        plane.key().sibling(&parent(plane).name()),
+    );
+    let mut binding = rbac::binding(kind, metadata["name"].as_str().unwrap_or_default(), &account);
+    binding["metadata"] = metadata.clone();
     (json!({"metadata": metadata, "rules": rules}), binding)
 }

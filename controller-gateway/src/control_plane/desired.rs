@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use oarlock_api::{
-    gateway::{CONTROLLER_CONTAINER, WEBHOOK_LISTEN},
+    gateway::{CONTROLLER_CONTAINER, CONTROLLER_NAME, PUBLISH_SERVICE, WATCH_NAMESPACE, WEBHOOK_LISTEN},
     pod_template::{field_variable, set_variable, variable},
 };
 use oarlock_controller_runtime::Key;
@@ -20,7 +20,6 @@ use crate::{
 pub const WEBHOOK: &str = "webhook";
 const WEBHOOK_PORT: u16 = 8080;
 const HEALTH_PORT: u16 = 10254;
-const WATCH_NAMESPACE: &str = "CONTROLLER_WATCH_NAMESPACE";
 const KONG: &str = "configuration.konghq.com";
 
 /// What the controller validates: the start of each webhook's name, the group and the versions. The
@@ -154,9 +153,9 @@ fn default_environment(plane: &ControlPlane, settings: &Settings, target: Option
 
 /// The variables in which the user's template has no say.
 fn enforced(mut env: Vec<Value>, target: Option<&Target>, watched: Option<&BTreeSet<&str>>) -> Vec<Value> {
-    set_variable(&mut env, variable("CONTROLLER_GATEWAY_API_CONTROLLER_NAME", "konghq.com/gateway-operator"));
+    set_variable(&mut env, variable(CONTROLLER_NAME, "konghq.com/gateway-operator"));
     if let Some(target) = target {
-        set_variable(&mut env, variable("CONTROLLER_PUBLISH_SERVICE", target.ingress.to_string()));
+        set_variable(&mut env, variable(PUBLISH_SERVICE, target.ingress.to_string()));
     }
     if let Some(names) = watched {
         set_variable(&mut env, variable(WATCH_NAMESPACE, Vec::from_iter(names.iter().copied()).join(",")));

@@ -7,7 +7,10 @@ mod status;
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
-use oarlock_api::gateway::{FINALIZERS, check_control_plane};
+use oarlock_api::{
+    deployment::count,
+    gateway::{FINALIZERS, check_control_plane},
+};
 use oarlock_cert_rotator::{Authority, Usage};
 use oarlock_controller_runtime::{
     Action, Key, Reconciler,
@@ -53,16 +56,19 @@ impl Reconciler for ControlPlanes {
             *from == plane.namespace() || world.grants.has(&(from.to_string(), plane.namespace().into()))
         };
         let granted = asked.as_ref().map(|asked| asked.iter().copied().filter(is_granted).collect());
-        let ungranted = asked.into_iter().flatten().filter(|from| !is_granted(from)).collect();
+        let ungranted: Vec<_> = asked.into_iter().flatten().filter(|from| !is_granted(from)).collect();
         let (findings, found) =
             (check_control_plane(plane.name(), &plane.spec), self.find_data_plane(&plane).await?);
         let mut certificates = Certificates::of(world, parent(&plane));
+        self.revoke(&plane, granted.as_ref()).await?;
         let outcome = match findings.verdict() {
             Ok(()) => self.deploy(&plane, granted.as_ref(), &found, &mut certificates).await,
-            Err(_) => self.revoke(&plane, granted.as_ref()).await,
+            // Nothing else changes, but a namespace that has taken its grant back is no longer overheard.
+            Err(_) if !ungranted.is_empty() => world.webhooks.objects.apply_set(&plane, None).await.map(drop),
+            Err(_) => Ok(()),
         };
         let observed = Observed {
-            deployment: self.deployment(&plane),
+            deployment: world.deployment(parent(&plane)),
             data_plane: match &found {
                 Found::None => Err("does not exist"),
                 Found::Unready => Err("has no CA or Service yet"),
@@ -149,38 +155,33 @@ impl ControlPlanes {
         Ok(secret)
     }
 
-    /// An invalid spec changes nothing, except that a namespace can always take its grant back, and with it
-    /// the sight of its writes.
+    /// Takes away the rights in namespaces that are no longer watched, whatever else fails.
     async fn revoke(&self, plane: &ControlPlane, watched: Option<&BTreeSet<&str>>) -> Result<()> {
         let Some(watched) = watched else { return Ok(()) };
         for kind in [&self.0.bindings, &self.0.roles] {
             kind.objects.prune(plane, |key| watched.contains(key.namespace())).await?;
         }
-        self.0.webhooks.objects.apply_set(plane, None).await.map(drop)
+        Ok(())
     }
 
     async fn find_data_plane(&self, plane: &ControlPlane) -> Result<Found> {
         let (world, key) = (&*self.0, plane.key().sibling(&plane.spec.dataplane));
         let Some(proxy) = world.data_planes.cache().get(&key) else {
             // Before pods are stopped for want of it.
-            let is_running = self.deployment(plane)["spec"]["replicas"].as_i64() > Some(0);
+            let is_running = world.deployment(parent(plane))["spec"]["replicas"].as_i64() > Some(0);
             let is_coming = is_running && world.data_planes.live_uid(&key).await?.is_some();
             return Ok(if is_coming { Found::Unready } else { Found::None });
         };
         let parent = data_plane::parent(&proxy);
         let authority =
             Certificates::of(world, parent).authority(CA).filter(|_| !proxy.status.service.is_empty());
-        let deployment = world.deployments.get(&proxy, &key.sibling(&parent.name())).unwrap_or_default();
+
         let target = Target {
             ingress: key.sibling(&proxy.status.service),
             admin: parent.key_for(ADMIN),
-            is_available: oarlock_api::deployment::count(&deployment, "availableReplicas") > 0,
+            is_available: count(&world.deployment(parent), "availableReplicas") > 0,
         };
         Ok(authority.map_or(Found::Unready, |authority| Found::Ready(target, authority)))
-    }
-
-    fn deployment(&self, plane: &ControlPlane) -> Value {
-        self.0.deployments.get(plane, &plane.key().sibling(&parent(plane).name())).unwrap_or_default()
     }
 
     /// What stands behind each finalizer.

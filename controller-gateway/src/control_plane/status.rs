@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 use oarlock_api::{
-    deployment::is_available,
     gateway::ControlPlaneStatus,
     problem::{Findings, Quoted, summary},
 };
 use oarlock_controller_runtime::dependent::Error;
 use serde_json::Value;
 
-use crate::world::ControlPlane;
+use crate::{children::waiting_for, world::ControlPlane};
 
 const GRANT_VALID: &str = "WatchNamespaceGrantValid";
 
@@ -35,12 +34,11 @@ pub fn of(plane: &ControlPlane, observed: Observed<'_>, now: Timestamp) -> Contr
         (_, Some(error), _) => ("ReconciliationFailed", error.to_string()),
         _ if plane.spec.dataplane.is_empty() => ("NoDataPlane", "spec.dataplane is not set".into()),
         (.., Err(why)) => ("NoDataPlane", format!("DataPlane {name} {why}")),
-        _ if deployment["spec"]["replicas"] == 0 => ("PodsNotReady", "It is scaled to no pods".into()),
-        _ if is_available(&deployment) => ("PodsReady", String::new()),
-        (.., Ok(true)) => ("PodsNotReady", "Not every pod is available".into()),
-        (.., Ok(false)) => {
-            ("PodsNotReady", format!("Not every pod is available, and DataPlane {name} has none"))
-        }
+        (.., Ok(has_pods)) => match waiting_for(&deployment) {
+            None => ("PodsReady", String::new()),
+            Some(why) if has_pods => ("PodsNotReady", why),
+            Some(why) => ("PodsNotReady", format!("{why}, and DataPlane {name} has no pod available")),
+        },
     };
     conditions.set("Provisioned", reason == "PodsReady", reason, &message, now);
 

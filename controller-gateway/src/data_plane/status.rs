@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use oarlock_api::{
-    deployment::{count, is_available},
+    deployment::count,
     gateway::{Address, DataPlaneStatus},
-    pod_template::items,
+    json::items,
 };
 use serde_json::Value;
 
 use super::desired::selector_value;
-use crate::world::DataPlane;
+use crate::{children::waiting_for, world::DataPlane};
 
 /// `service` is the one that takes traffic, and `failure` a reason and a message.
 pub fn of(
@@ -26,8 +26,7 @@ pub fn of(
     let waiting = |what: &str| ("WaitingToBecomeReady", what.to_owned());
     let (reason, message) = match failure {
         Some(failure) => failure,
-        None if deployment["spec"]["replicas"] == 0 => waiting("It is scaled to no pods"),
-        None if !is_available(deployment) => waiting("Not every pod is available"),
+        None if let Some(why) = waiting_for(deployment) => waiting(&why),
         None if service["spec"]["type"] == "LoadBalancer" && balancer.is_empty() => {
             waiting("The load balancer has no address")
         }

@@ -1,6 +1,6 @@
 //! What we read of another operator's broker or database.
 
-use oarlock_api::{StringMap, kogito::Backend, pod_template::items};
+use oarlock_api::{StringMap, json::items, kogito::Backend};
 use serde_json::Value;
 
 #[derive(PartialEq)]

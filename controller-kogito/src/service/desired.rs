@@ -97,6 +97,8 @@ pub fn deployment(name: &str, spec: &ServiceSpec, inputs: Inputs) -> Value {
         let field = format!(r#"spec.template.spec.containers[?(@.name=="{name}")].image"#);
         json!([{"from": {"kind": "ImageStreamTag", "name": tag}, "fieldPath": field}]).to_string()
     });
+    let one_at_a_time = (spec.service_type == Some(ServiceType::JobsService))
+        .then(|| json!({"maxSurge": 0, "maxUnavailable": 1}));
     let (labels, is_runtime) = (labels(name, &spec.deployment_labels), spec.service_type.is_none());
     json!({
         "metadata": {
@@ -106,7 +108,7 @@ pub fn deployment(name: &str, spec: &ServiceSpec, inputs: Inputs) -> Value {
         "spec": {
             "replicas": replicas(spec),
             "selector": {"matchLabels": {"app": name}},
-            "strategy": {"type": "RollingUpdate"},
+            "strategy": {"type": "RollingUpdate", "rollingUpdate": one_at_a_time},
             "template": pod::template(name, spec, &labels, inputs),
         },
     })

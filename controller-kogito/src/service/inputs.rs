@@ -73,8 +73,8 @@ pub async fn gather(world: &World, service: &Kogito, route: Option<&Value>) -> R
     {
         world.stream_queue.add(wanted.stream.clone(), Priority::Normal);
         let stream = world.streams.cache().get(&wanted.stream).map(|seen| seen.object()).unwrap_or_default();
-        inputs.image = wanted.resolve(&stream).map_err(|why| Failure::new("ImageNotFound", why))?;
-        inputs.stream_tag = Some(format!("{}:{}", wanted.stream.name(), wanted.tag));
+        let (tag, image) = wanted.resolve(&stream).map_err(|why| Failure::new("ImageNotFound", why))?;
+        (inputs.stream_tag, inputs.image) = (Some(tag), image);
     }
     Ok(inputs)
 }

@@ -5,8 +5,8 @@ use oarlock_api::{
     condition::Conditions,
     crd::Open,
     deployment::count,
+    json::items,
     kogito::{ServiceSpec, ServiceStatus},
-    pod_template::items,
 };
 use serde_json::Value;
 

@@ -107,6 +107,11 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         index
     }
 
+    /// Looks objects up by their namespace.
+    pub fn by_namespace(&self) -> Index<String, T> {
+        self.index(|key, _| [key.namespace().to_owned()])
+    }
+
     /// Makes a write and takes its reply in, so that the next read sees it however late the watch is.
     /// The written object must be one that the watch selects.
     pub async fn write<E>(&self, call: impl Future<Output = Result<Raw, E>>) -> Result<Raw, E> {

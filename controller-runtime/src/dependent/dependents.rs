@@ -10,7 +10,7 @@ use super::{
     Error, OPERATOR_LABEL, OWNER_LABEL, Owner, Owners, Part, Result, Seen,
     desired::{Desired, Kind, Method},
     own_writes::OwnWrites,
-    seen::repairer,
+    seen::{is_transient, repairer},
     step::{self, Step},
 };
 use crate::{
@@ -143,8 +143,8 @@ impl Dependents {
         self.ensure(owner, desired, Method::CreateOnly).await
     }
 
-    /// Makes these the owner's only objects of the kind: deletes its others, then applies each. One
-    /// failure stops none of the rest. Returns them as stored, in order.
+    /// Makes these the owner's only objects of the kind: applies each and, if all went well, deletes its
+    /// others. Returns them as stored, in order.
     pub async fn apply_set(
         &self,
         owner: &Owner,
@@ -152,12 +152,11 @@ impl Dependents {
     ) -> Result<Vec<Value>> {
         let desired: Vec<_> = desired.into_iter().collect();
         let wanted: HashSet<_> = desired.iter().map(|object| self.kind.key_of(owner, object)).collect();
-        let pruned = self.prune(owner, |key| wanted.contains(key)).await;
         let stored = self.apply_each(owner, desired).await?;
-        pruned.map(|_| stored)
+        self.prune(owner, |key| wanted.contains(key)).await.map(|_| stored)
     }
 
-    /// The same, with nothing deleted.
+    /// The same, with nothing deleted. One failure stops none of the rest.
     pub async fn apply_each(&self, owner: &Owner, desired: Vec<Value>) -> Result<Vec<Value>> {
         each(desired.into_iter().map(|object| self.apply(owner, object)).collect()).await
     }
@@ -226,7 +225,7 @@ impl Dependents {
                 }
                 Step::Tidy => turn.write(self.tidy(key)).await,
             };
-            refused = false;
+            let was_refused = std::mem::take(&mut refused);
             match written.as_ref().map_err(|error| (status_code(error), error)) {
                 Ok(reply) => {
                     let written = self.project(reply)?;
@@ -236,7 +235,9 @@ impl Dependents {
                     self.cache().get(key).into_iter().for_each(|cached| cached.inherit(&written));
                     seen = Some(written);
                 }
-                Err((Some(422), _)) if seen.is_some() && matches!(step, Step::Apply(_)) => refused = true,
+                Err((Some(422), _)) if seen.is_some() && !was_refused && matches!(method, Method::Apply) => {
+                    refused = true
+                }
                 Err((Some(409), _)) => seen = self.read(key).await?,
                 Err((Some(404), _)) if seen.is_some() => seen = self.read(key).await?,
                 Err((_, error)) => return Err(self.failed(key, error)),
@@ -250,8 +251,10 @@ impl Dependents {
         let metadata =
             live.transpose().map_err(kube::Error::SerdeError)?.unwrap_or_default()["metadata"].take();
         let records = metadata["managedFields"].as_array().into_iter().flatten();
-        let kept: Value =
-            records.filter(|it| it["manager"] != repairer(&self.kind.operator)).cloned().collect();
+        let kept: Value = records
+            .filter(|it| !is_transient(it["manager"].as_str().unwrap_or_default(), &self.kind.operator))
+            .cloned()
+            .collect();
         let patch = json!({"resourceVersion": metadata["resourceVersion"], "managedFields": kept});
         self.objects.merge(key, &json!({"metadata": patch})).await
     }

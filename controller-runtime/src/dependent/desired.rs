@@ -149,8 +149,8 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<()> {
     Ok(())
 }
 
-/// So that `None` means "left out".
-fn drop_nulls(value: &mut Value) {
+/// Leaves out each field that is null, as the API server does.
+pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

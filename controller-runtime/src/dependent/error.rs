@@ -1,6 +1,6 @@
 //! Why a dependent or its owner could not be written.
 
-use crate::{Key, describe};
+use crate::{Key, describe, describe_guardedly};
 
 /// The result of a call on dependents or owners.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -40,15 +40,7 @@ pub enum Error {
 impl Error {
     /// The failure of a call on an object.
     pub fn call(kind: &str, key: &Key, error: &kube::Error) -> Self {
-        let why = match error {
-            // These may quote the request.
-            kube::Error::Api(status) if kind == "Secret" && !matches!(status.code, 401 | 403 | 404) => {
-                let causes = status.details.iter().flat_map(|details| &details.causes);
-                let fields: String = causes.map(|cause| format!(" {}", cause.field)).collect();
-                format!("{} {}{fields}", status.code, status.reason)
-            }
-            _ => describe(error),
-        };
+        let why = if kind == "Secret" { describe_guardedly(error) } else { describe(error) };
         Self::Call { kind: kind.to_owned(), key: key.clone(), code: crate::status_code(error), why }
     }
 }

@@ -26,7 +26,7 @@ mod step;
 
 pub use self::{
     dependents::Dependents,
-    desired::digest,
+    desired::{digest, drop_nulls},
     error::{Error, Result},
     matcher::ignoring_empty,
     owners::{Owner, Owners, Part, Primary},

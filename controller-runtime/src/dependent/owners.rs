@@ -12,7 +12,7 @@ use super::{
     Error, Result,
     own_writes::{OwnWrites, Versioned},
 };
-use crate::{Cache, Index, Key, Manager, Objects, Priority, Queue, Raw, Watch, status_code};
+use crate::{Cache, Change, Index, Key, Manager, Objects, Priority, Queue, Raw, Watch, status_code};
 
 /// Whom a dependent is made for.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,6 +100,15 @@ impl<Spec, Status> Deref for Primary<Spec, Status> {
 
     fn deref(&self) -> &Owner {
         &self.owner
+    }
+}
+
+impl<'a, Spec, Status> Change<'a, Primary<Spec, Status>> {
+    /// The old version, if the spec has changed since or the object is gone.
+    pub fn superseded(&self) -> Option<&'a Arc<Primary<Spec, Status>>> {
+        self.old.filter(|old| {
+            self.new.is_none_or(|new| (new.uid(), new.generation) != (old.uid(), old.generation))
+        })
     }
 }
 
@@ -273,12 +282,13 @@ impl<Spec: Part, Status: Part> Owners<Spec, Status> {
     }
 
     /// Adds the finalizers that it lacks. Call it before making what no owner reference will collect.
-    /// Returns as [`set_status`](Self::set_status) does.
+    /// Returns as [`set_status`](Self::set_status) does. One that is being deleted can take no more.
     pub async fn hold(
         &self,
         primary: &Arc<Primary<Spec, Status>>,
         finalizers: &[&str],
     ) -> Result<Option<Arc<Primary<Spec, Status>>>> {
+        let finalizers = if primary.deleted.is_some() { &[] } else { finalizers };
         let held = primary.finalizers.iter().map(String::as_str);
         let lacking =
             finalizers.iter().copied().filter(|name| !primary.finalizers.iter().any(|it| it == name));

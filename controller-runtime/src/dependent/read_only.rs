@@ -57,5 +57,5 @@ impl ReadOnly {
 
 /// What a Secret holds under a key.
 pub fn secret_bytes(secret: &Value, key: &str) -> Option<Vec<u8>> {
-    ByteString::deserialize(&secret["data"][key]).ok().map(|bytes| bytes.0)
+    ByteString::deserialize(secret["data"].get(key)?).ok().map(|bytes| bytes.0)
 }

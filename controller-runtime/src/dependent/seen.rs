@@ -14,8 +14,10 @@ pub struct Seen {
     pub(super) uid: String,
     pub(super) version: String,
     pub(super) owner: Option<String>,
-    /// A copy of a dependent has its labels, but no record of our writing it.
+    /// Or inherited. A copy of a dependent has its marks, but no record of our writing it.
     pub(super) written_by_us: bool,
+    /// Another operator made it for our owner, and we have never written it.
+    pub(super) inherited: bool,
     pub(super) leaving: bool,
     /// It has the record of a replacement, which would keep fields that we no longer apply.
     pub(super) repaired: bool,
@@ -42,6 +44,12 @@ pub(super) fn repairer(operator: &str) -> String {
     format!("{operator}-repair")
 }
 
+/// Whether a manager's record only stands for a replacement of ours. The API server uses the second name
+/// for all that an object had when it was without records.
+pub(super) fn is_transient(manager: &str, operator: &str) -> bool {
+    manager == repairer(operator) || manager == "before-first-apply"
+}
+
 impl Seen {
     pub(super) fn new(raw: &Raw, operator: &str) -> serde_json::Result<Self> {
         let mut object: serde_json::Map<String, Value> = raw.decode()?;
@@ -49,7 +57,7 @@ impl Seen {
         object.retain(|name, _| name != "apiVersion" && name != "kind");
         let records = object.get_mut("metadata").and_then(|it| it.as_object_mut()?.remove("managedFields"));
         let records: Vec<Record> = records.map(serde_json::from_value).transpose()?.unwrap_or_default();
-        let repaired = records.iter().any(|record| record.manager == repairer(operator));
+        let repaired = records.iter().any(|record| is_transient(&record.manager, operator));
         let recorded = !records.is_empty();
         let ours = records.into_iter().filter(|it| it.manager == operator && it.subresource.is_empty());
         let ours = ours.max_by_key(|record| record.operation == "Apply");
@@ -60,6 +68,7 @@ impl Seen {
         let controller = references.find(|reference| reference["controller"] == true);
         let owner = controller.map_or(&metadata["labels"][OWNER_LABEL], |it| &it["uid"]).as_str();
         let leaving = !metadata["deletionTimestamp"].is_null();
+        let inherited = ours.is_none() && controller.is_some() && metadata["annotations"][DIGEST].is_null();
         let marks = (raw.uid(), owner, leaving, &metadata["annotations"][DIGEST]);
         let claim = match &ours {
             Some(record) if record.operation == "Apply" => hash((marks, &record.fields_v1)),
@@ -73,7 +82,8 @@ impl Seen {
             uid: raw.uid().to_owned(),
             version: raw.resource_version().to_owned(),
             owner: owner.map(str::to_owned),
-            written_by_us: ours.is_some() || controller.is_some() || !recorded,
+            written_by_us: ours.is_some() || inherited || !recorded,
+            inherited,
             leaving,
             repaired,
             claim,

@@ -1,6 +1,6 @@
 //! The next write that brings one object to what is desired. No I/O.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Error, Result, Seen,
@@ -18,13 +18,13 @@ pub(super) enum Step {
     Create(Value),
     Replace(Value),
     /// A replacement, for when the merge of an apply with what others wrote is invalid: two ports of
-    /// one name, say.
+    /// one name, say. Also the first write of an inherited object.
     Repair(Value),
     /// Takes a repair's record of fields off the object.
     Tidy,
 }
 
-/// `refused` says that an apply to `found` was invalid. Every write but a creation is conditional on the
+/// `refused` says that one way of writing `found` was invalid. Every write but a creation is conditional on the
 /// version that was seen.
 pub(super) fn next(
     kind: &Kind,
@@ -61,7 +61,13 @@ pub(super) fn next(
     Ok(match method {
         _ if is_current && found.repaired => Step::Tidy,
         _ if is_current => Step::Done(actual),
-        Method::Apply if refused => Step::Repair(replacement()),
+        // Its maker's record goes too, or no field that both of us have set could ever be removed.
+        Method::Apply if found.inherited && !refused => {
+            let mut replacement = replacement();
+            replacement["metadata"]["managedFields"] = json!([{}]);
+            Step::Repair(replacement)
+        }
+        Method::Apply if refused && !found.inherited => Step::Repair(replacement()),
         Method::Apply => Step::Apply(at(Some(&found.version))),
         _ => Step::Replace(replacement()),
     })

@@ -147,11 +147,6 @@ impl Observer {
 
 impl Caches {
     async fn start(client: &Client) -> Self {
-        #[derive(Deserialize)]
-        struct FlavorObject {
-            #[serde(default)]
-            spec: Flavor,
-        }
         let of_kueue = |kind| Watch::new(kueue::resource(kind)).optional();
         let class = |raw: &Raw| raw.decode().map(Some);
         let workloads = Cache::start(client.clone(), of_kueue("Workload"), Workload::cached);
@@ -162,7 +157,7 @@ impl Caches {
             by_claimed_parent: workloads
                 .index(|key, workload| workload.claimed_parent().map(|name| key.sibling(name))),
             flavors: Cache::start(client.clone(), of_kueue("ResourceFlavor"), |raw| {
-                Ok(Some(raw.decode::<FlavorObject>()?.spec))
+                Ok(Some(raw.spec()?.unwrap_or_default()))
             }),
             workload_classes: Cache::start(client.clone(), of_kueue("WorkloadPriorityClass"), class),
             pod_classes: Cache::start(client.clone(), Watch::of::<PriorityClass>(), class),
@@ -187,14 +182,15 @@ impl Caches {
         queue.follow(&self.workloads, move |change| {
             let owners =
                 change.both().filter_map(|workload| Some(change.key.sibling(&workload.wrapper()?.name)));
-            owners.chain(keys(by_prebuilt.get(change.key))).collect::<Vec<_>>()
+            owners.chain(by_prebuilt.keys(change.key)).collect::<Vec<_>>()
         });
-        let by_namespace = self.wrappers.index(|key, _| [key.namespace().to_owned()]);
-        queue.follow(namespaces, move |change| keys(by_namespace.get(&change.key.name().to_owned())));
+        let by_namespace = self.wrappers.by_namespace();
+        queue.follow(namespaces, move |change| by_namespace.keys(&change.key.name().to_owned()));
 
         // A wrapper may be waiting for a class or a flavor to exist.
         let wrappers = self.wrappers.clone();
-        let if_new = move |is_new: bool| keys(if is_new { wrappers.all() } else { Vec::new() });
+        let if_new =
+            move |is_new: bool| is_new.then(|| wrappers.all()).into_iter().flatten().map(|(key, _)| key);
         for classes in [&self.workload_classes, &self.pod_classes] {
             let if_new = if_new.clone();
             queue.follow(classes, move |change| if_new(change.old.is_none() && !change.initial));
@@ -211,13 +207,11 @@ impl Caches {
             names
                 .flatten()
                 .map(|name| change.key.sibling(name))
-                .filter(|key| !children.get(key).is_empty())
+                .filter(|key| children.has(key))
                 .collect::<Vec<_>>()
         });
         let children = self.by_claimed_parent.clone();
-        parents.follow(&self.wrappers, move |change| {
-            (!children.get(change.key).is_empty()).then(|| change.key.clone())
-        });
+        parents.follow(&self.wrappers, move |change| children.has(change.key).then(|| change.key.clone()));
     }
 
     pub fn snapshot(&self, key: &Key) -> Snapshot {
@@ -250,10 +244,6 @@ impl Catalog for Caches {
         let defaults = self.pod_classes.all().into_iter().filter(|(_, class)| class.global_default);
         defaults.min_by_key(|(_, class)| class.value).map(|(key, _)| key.name().to_owned())
     }
-}
-
-fn keys<T>(found: Vec<(Key, T)>) -> impl Iterator<Item = Key> {
-    found.into_iter().map(|(key, _)| key)
 }
 
 fn read_wrapper(raw: &Raw) -> serde_json::Result<Option<AppWrapper>> {

@@ -6,9 +6,11 @@ use oarlock_api::{
     StringMap,
     condition::Conditions,
     kueue::{self, condition, key},
+    metadata::{Metadata, Owner},
+    names::group_of,
     pod_template,
     quantity::{self, Amounts},
-    workload::{self, Metadata, Owner, PodSetInfo, label},
+    workload::{self, PodSetInfo, label},
 };
 use oarlock_controller_runtime::{Key, Raw};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
@@ -184,6 +186,6 @@ impl Assignment {
     }
 }
 
-pub fn is_wrapper(owner: &Owner) -> bool {
-    owner.kind == workload::KIND && workload::kinds::group_of(&owner.api_version) == workload::GROUP
+fn is_wrapper(owner: &Owner) -> bool {
+    owner.kind == workload::KIND && group_of(&owner.api_version) == workload::GROUP
 }

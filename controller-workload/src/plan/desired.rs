@@ -3,10 +3,11 @@
 use oarlock_api::{
     StringMap,
     kueue::{self, Setup, key, max_execution_seconds, queue_name},
+    metadata::Metadata,
     names::LONGEST_LABEL,
     pod_template,
     problem::{Quoted, cut},
-    workload::{AppWrapper, Metadata, kinds::Kinds, path::Path, topology},
+    workload::{AppWrapper, kinds::Kinds, path::Path, topology},
 };
 use serde_json::{Map, Value, json};
 

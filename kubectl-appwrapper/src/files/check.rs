@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use oarlock_api::{
+    names::group_of,
     quantity::Amounts,
-    workload::{GROUP, KIND, kinds::group_of},
+    workload::{GROUP, KIND},
 };
 use serde_json::json;
 

@@ -5,12 +5,14 @@ use oarlock_api::{
     StringMap,
     config::AppWrapperConfig,
     kueue::check_labels,
+    metadata::Metadata,
     names::{is_dns_label, is_dns_subdomain, is_key, is_label_value},
     pod_template,
     problem::{Findings, Problem, Quoted, cut, decode_strictly},
     quantity::{self, Amounts},
-    workload::{API_VERSION, KIND, Metadata, Spec, check_annotations, examine, path::Path},
+    workload::{API_VERSION, KIND, Spec, check_annotations, examine, path::Path},
 };
+use oarlock_controller_runtime::dependent::drop_nulls;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -114,18 +116,6 @@ pub fn review(wrapper: &Value, namespace: &str, config: &AppWrapperConfig) -> Re
         }
     }
     Review { name: metadata.name, ..review }
-}
-
-/// To the API server, a key with nothing after it is absent.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 #[derive(Serialize)]

@@ -1,7 +1,7 @@
 //! What is shown of a pod.
 
 use k8s_openapi::api::core::v1;
-use oarlock_api::workload::{Metadata, label};
+use oarlock_api::{metadata::Metadata, workload::label};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

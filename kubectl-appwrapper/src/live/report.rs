@@ -12,7 +12,7 @@ use oarlock_api::{
 };
 use serde::Serialize;
 
-use super::{explain, pod::Pod, view::Wrapper, workload::Queueing};
+use super::{explain, pod::Pod, workload::Queueing};
 use crate::output::span;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -49,8 +49,8 @@ pub struct Component {
 }
 
 impl Report {
-    pub fn new(wrapper: &Wrapper, queueing: &Queueing, mut pods: Vec<Pod>, now: Timestamp) -> Self {
-        let AppWrapper { metadata, status, .. } = &wrapper.object;
+    pub fn new(wrapper: &AppWrapper, queueing: &Queueing, mut pods: Vec<Pod>, now: Timestamp) -> Self {
+        let AppWrapper { metadata, status, .. } = wrapper;
         // Shorter first puts worker-2 before worker-10.
         pods.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
         let expected =
@@ -61,7 +61,7 @@ impl Report {
         };
         let next_deadline =
             status.deadlines.iter().find(|next| next.time.timestamp() > now && !is_met(next)).cloned();
-        let reason = explain::reason(&wrapper.object, queueing, &pods);
+        let reason = explain::reason(wrapper, queueing, &pods);
         let (mut components, mut other_pods): (Vec<_>, _) =
             (status.component_status.iter().map(Component::new).collect(), Vec::new());
         for pod in pods {
@@ -71,7 +71,7 @@ impl Report {
         Self {
             namespace: metadata.namespace.clone(),
             name: metadata.name.clone(),
-            created: wrapper.created,
+            created: wrapper.metadata.creation_timestamp,
             queue: queue_name(metadata).unwrap_or_default().to_owned(),
             phase: status.phase.map_or("New".into(), |phase| phase.to_string()),
             reason,

@@ -43,7 +43,7 @@ pub struct Args {
 
 pub async fn run(args: &Args, client: &Client) -> Result<()> {
     let (mut view, mut wrapper) = View::of_one(client, &args.wrapper.name).await?;
-    let pods = view.pods(client, &wrapper.object.metadata).await;
+    let pods = view.pods(client, &wrapper.metadata).await;
     let pods = pods.inspect_err(|error| note(plain(&format!("warning: {error:#}")))).ok();
     let redraws = args.watch && args.output.is_none() && io::stdout().is_terminal();
     let mut shown = None;

@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn run(Named { name }: &Named, suspend: bool, client: &Client) -> Result<()> {
     let (mut view, wrapper) = View::of_one(client, name).await?;
-    let (metadata, phase) = (&wrapper.object.metadata, wrapper.object.status.phase);
+    let (metadata, phase) = (&wrapper.metadata, wrapper.status.phase);
     // A suspend ends the time for which a failed wrapper keeps its resources.
     let is_over = phase == Some(Phase::Succeeded) || (phase == Some(Phase::Failed) && !suspend);
     ensure!(!is_over, "AppWrapper {name} has finished, and will not run again");

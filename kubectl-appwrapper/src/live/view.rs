@@ -6,11 +6,10 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1;
 use kube::Client;
 use oarlock_api::{
-    condition::Time,
-    workload::{self, AppWrapper, Metadata, label},
+    metadata::Metadata,
+    workload::{self, AppWrapper, label},
 };
 use oarlock_controller_runtime::{Cache, Key, Watch};
-use serde::Deserialize;
 use tokio::sync::mpsc;
 
 use super::{
@@ -22,15 +21,9 @@ use crate::output::{note, plain};
 /// Changes this close together are shown as one.
 const SETTLING: Duration = Duration::from_millis(100);
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Wrapper {
-    /// Without its components.
-    pub object: AppWrapper,
-    pub created: Option<Time>,
-}
-
 pub struct View {
-    pub wrappers: Cache<Wrapper>,
+    /// Without their components.
+    pub wrappers: Cache<AppWrapper>,
     pub workloads: Result<Workloads, Queueing>,
     changed: mpsc::UnboundedSender<Key>,
     changes: mpsc::UnboundedReceiver<Key>,
@@ -46,17 +39,17 @@ impl View {
     }
 
     /// One wrapper, which must exist, and how it is now.
-    pub async fn of_one(client: &Client, name: &str) -> Result<(Self, Arc<Wrapper>)> {
+    pub async fn of_one(client: &Client, name: &str) -> Result<(Self, Arc<AppWrapper>)> {
         let key = Key::new(client.default_namespace(), name);
         let wrappers = wrappers(client, Watch::new(workload::resource()).only(&key)).await?;
         let wrapper = wrappers.get(&key);
         let wrapper = wrapper
             .with_context(|| format!("AppWrapper {name} not found in namespace {}", key.namespace()))?;
-        let workloads = Workloads::start(client, key.namespace(), Some(&wrapper.object.metadata)).await;
+        let workloads = Workloads::start(client, key.namespace(), Some(&wrapper.metadata)).await;
         Ok((Self::new(wrappers, workloads), wrapper))
     }
 
-    fn new(wrappers: Cache<Wrapper>, workloads: Result<Workloads, Queueing>) -> Self {
+    fn new(wrappers: Cache<AppWrapper>, workloads: Result<Workloads, Queueing>) -> Self {
         let (changed, changes) = mpsc::unbounded_channel();
         let view = Self { wrappers, workloads, changed, changes };
         view.follow(&view.wrappers, |key, _| Some(key.clone()));
@@ -93,13 +86,13 @@ impl View {
     }
 
     /// The latest version of a wrapper, unless it is gone.
-    pub fn latest(&self, wrapper: &Wrapper) -> Option<Arc<Wrapper>> {
-        let Metadata { namespace, name, uid, .. } = &wrapper.object.metadata;
-        self.wrappers.get(&Key::new(namespace, name)).filter(|latest| latest.object.metadata.uid == *uid)
+    pub fn latest(&self, wrapper: &AppWrapper) -> Option<Arc<AppWrapper>> {
+        let Metadata { namespace, name, uid, .. } = &wrapper.metadata;
+        self.wrappers.get(&Key::new(namespace, name)).filter(|latest| latest.metadata.uid == *uid)
     }
 
-    pub fn queueing(&self, wrapper: &Wrapper) -> Queueing {
-        self.workloads.as_ref().map_or_else(Clone::clone, |workloads| workloads.of(&wrapper.object.metadata))
+    pub fn queueing(&self, wrapper: &AppWrapper) -> Queueing {
+        self.workloads.as_ref().map_or_else(Clone::clone, |workloads| workloads.of(&wrapper.metadata))
     }
 
     /// Waits until some wrappers have changed, and says which. At first that is all of them.
@@ -134,20 +127,11 @@ impl View {
     }
 }
 
-async fn wrappers(client: &Client, watch: Watch) -> Result<Cache<Wrapper>> {
-    #[derive(Deserialize)]
-    struct Stamped {
-        metadata: Stamp,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Stamp {
-        creation_timestamp: Option<Time>,
-    }
+async fn wrappers(client: &Client, watch: Watch) -> Result<Cache<AppWrapper>> {
     let wrappers = Cache::start(client.clone(), watch, |raw| {
         let mut object: AppWrapper = raw.decode()?;
         object.spec.components = Vec::new();
-        Ok(Some(Wrapper { object, created: raw.decode::<Stamped>()?.metadata.creation_timestamp }))
+        Ok(Some(object))
     });
     match wrappers.first_list().await {
         Err(error) if error.code == Some(404) => {

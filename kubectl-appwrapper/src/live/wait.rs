@@ -9,17 +9,13 @@ use kube::Client;
 use oarlock_api::{
     duration,
     workload::{
-        Phase, Status,
+        AppWrapper, Phase, Status,
         condition::{PODS_READY, QUOTA_RESERVED},
     },
 };
 use tokio::sync::mpsc;
 
-use super::{
-    explain::joined,
-    report::Report,
-    view::{View, Wrapper},
-};
+use super::{explain::joined, report::Report, view::View};
 use crate::{
     cli::Named,
     output::{note, painted, plain, print},
@@ -69,14 +65,14 @@ pub async fn run(args: &Args, client: &Client) -> Result<ExitCode> {
     let (mut view, mut wrapper) = found?;
     view.report_outages();
     // Each version counts, since a wrapper may delete itself as soon as it has finished.
-    let (heard, mut versions) = mpsc::unbounded_channel::<Option<Arc<Wrapper>>>();
+    let (heard, mut versions) = mpsc::unbounded_channel::<Option<Arc<AppWrapper>>>();
     view.wrappers.listen(move |change| drop(heard.send(change.new.cloned())));
     let (mut is_gone, mut shown) = (view.latest(&wrapper).is_none(), String::new());
     let (outcome, line) = loop {
         let report = Report::new(&wrapper, &view.queueing(&wrapper), Vec::new(), Timestamp::now());
         let state = format!("{} {}", painted(&report.phase), plain(&report.ready_pods));
         let line = joined(&format!("{} {}", report.name, state.trim_end()), &plain(&report.reason));
-        match outcome(&wrapper.object.status, args.goal) {
+        match outcome(&wrapper.status, args.goal) {
             Some(outcome) => break (outcome, line),
             None if is_gone => {
                 break (Outcome::Deleted, format!("{} was deleted", report.name));
@@ -88,7 +84,7 @@ pub async fn run(args: &Args, client: &Client) -> Result<ExitCode> {
         tokio::select! {
             biased;
             Some(version) = versions.recv() => {
-                let same = version.filter(|new| new.object.metadata.uid == wrapper.object.metadata.uid);
+                let same = version.filter(|new| new.metadata.uid == wrapper.metadata.uid);
                 is_gone = same.is_none();
                 wrapper = same.unwrap_or(wrapper);
             }

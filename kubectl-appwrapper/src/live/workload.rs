@@ -4,7 +4,8 @@ use kube::{Client, core::ApiResource};
 use oarlock_api::{
     condition::Conditions,
     kueue::{self, key, prebuilt_workload},
-    workload::{KIND, Metadata},
+    metadata::Metadata,
+    workload::KIND,
 };
 use oarlock_controller_runtime::{Cache, Index, Key, Watch};
 use serde::Deserialize;

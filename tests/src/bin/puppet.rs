@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use clap::Parser;
 use futures::future::try_join_all;
-use oarlock_api::deployment::{has_progressed, is_available};
+use oarlock_api::deployment::{has_progressed, unready};
 use oarlock_controller_runtime::{
     Action, Flags, Key, Manager, Reconciler, Watch,
     dependent::{Dependents, Error, Owner, Owners, ReadOnly, Result, ignoring_empty},
@@ -76,7 +76,7 @@ impl Puppets {
             if stage
                 .iter()
                 .zip(&stored)
-                .any(|(object, stored)| object["kind"] == "Deployment" && !is_available(stored))
+                .any(|(object, stored)| object["kind"] == "Deployment" && unready(stored).is_some())
             {
                 break;
             }

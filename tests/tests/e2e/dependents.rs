@@ -258,6 +258,36 @@ async fn drift_is_repaired_and_a_dropped_field_is_removed() {
 }
 
 #[tokio::test]
+async fn an_inherited_object_loses_what_is_dropped_and_a_copy_is_never_pruned() {
+    let (team, _operator) = start().await;
+    let heir = team.create(&puppet("heir", "apply", &[])).await;
+    let reference = json!({"apiVersion": "example.com/v1", "kind": "Puppet", "name": "heir", "uid": heir["metadata"]["uid"], "controller": true});
+    let old = map("old", json!({"kept": "1", "shared": "1", "stale": "1"}))
+        .with("/metadata/ownerReferences", json!([reference]));
+    let old = team.create(&old).await;
+    for data in [json!({"kept": "1", "shared": "1"}), json!({"kept": "1"})] {
+        assert_eq!(make(&team, &puppet("heir", "apply", &[&map("old", data.clone())])).await, "");
+        assert_has(
+            &team.found(&old).await["metadata"],
+            json!({"uid": old["metadata"]["uid"], "managedFields": [{"manager": "puppet"}]}),
+        );
+        assert_eq!(team.found(&old).await["data"], data);
+    }
+
+    let mut copy = team.found(&old).await.with("/metadata/name", "copy");
+    copy["metadata"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|field, _| field != "resourceVersion" && field != "managedFields");
+    let copy = team.create(&copy).await;
+    // Its event follows the copy's.
+    team.delete(&old).await;
+    team.found(&old).await;
+    make(&team, &puppet("heir", "apply", &[])).await;
+    assert_eq!((team.get(&old).await, team.get(&copy).await), (None, Some(copy)));
+}
+
+#[tokio::test]
 async fn a_matcher_decides_and_a_creation_is_final() {
     let (team, operator) = start().await;
     let data = |judged: &str, other: &str| json!({"judged": judged, "other": other});

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Admission, SpecHead, quota_unknown};
 use crate::{
-    access::within_time,
+    author::within_time,
     review::{Addition, Admit, Answer, Object, Request},
 };
 
@@ -40,7 +40,7 @@ impl Defaulter {
 impl Admit for Defaulter {
     async fn admit(&self, request: &Request<'_>) -> serde_json::Result<Answer> {
         let mut answer = Answer::default();
-        let Some(object) = request.object.as_ref().filter(|_| request.old_object.is_none()) else {
+        let Some(object) = request.created() else {
             return Ok(answer);
         };
         // The schema is checked after this, and says better what is wrong with a spec that has no such head.
@@ -89,12 +89,8 @@ impl Admit for Defaulter {
                 ),
             }
         }
-        // Here it costs nothing; from the controller, one write for each wrapper.
-        if is_ours && !metadata.has_our_finalizer() {
-            match metadata.finalizers.is_empty() {
-                true => add("/metadata/finalizers".into(), json!([FINALIZER])),
-                false => add("/metadata/finalizers/-".into(), json!(FINALIZER)),
-            }
+        if is_ours {
+            answer.add_finalizers(metadata, &[FINALIZER]);
         }
         Ok(answer)
     }

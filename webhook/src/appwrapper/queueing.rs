@@ -7,8 +7,9 @@ use oarlock_api::{
     condition::Conditions,
     config::Config,
     kueue::{self, DEFAULT_QUEUE, MULTI_KUEUE, Mode, Setup, condition, key, prebuilt_workload, queue_name},
+    metadata::Metadata,
     problem::Problem,
-    workload::{AppWrapper, Metadata},
+    workload::AppWrapper,
 };
 use oarlock_controller_runtime::{
     Cache, Key, Manager, Objects, Raw, Watch,
@@ -78,7 +79,7 @@ impl Queueing {
 impl Queues {
     fn start(client: &Client) -> Self {
         let [local, cluster, checks] = WATCHED.map(|kind| Watch::new(kueue::resource(kind)).optional());
-        let spec = |raw: &Raw| raw.decode::<Value>().map(|mut object| object["spec"].take());
+        let spec = |raw: &Raw| raw.spec::<Value>().map(Option::unwrap_or_default);
         let text = |value: &Value| value.as_str().map(str::to_owned);
         Self {
             local: Cache::start(client.clone(), local, move |raw| Ok(text(&spec(raw)?["clusterQueue"]))),

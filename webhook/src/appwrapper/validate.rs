@@ -12,7 +12,7 @@ use oarlock_api::{
 
 use super::{Admission, SpecHead, quota_unknown};
 use crate::{
-    access::within_time,
+    author::within_time,
     review::{Admit, Answer, Object, Refusal, Request},
 };
 

@@ -10,8 +10,8 @@ use oarlock_api::{
         BINDING, BindingSpec, CLUSTER, ClusterSpec, FINALIZER, GROUP, MODEL, ModelSpec, check_binding,
         check_cluster, check_model, default_model,
     },
+    metadata::Metadata,
     problem::Quoted,
-    workload::Metadata,
 };
 use oarlock_controller_runtime::{
     Cache, Index, Key, Objects, OnDemand, Raw,
@@ -20,7 +20,8 @@ use oarlock_controller_runtime::{
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Admitted, Extension, Review, Unchecked, author::Right};
+use super::{Admitted, Extension, Review, Unchecked};
+use crate::author::Right;
 
 pub const EXTENSION: Extension = Extension {
     name: "binding",
@@ -130,12 +131,19 @@ async fn validate_binding(review: &mut Review<'_>, neighbours: &Neighbours) -> R
         return Ok(());
     }
     let clusters = Objects::new(review.client.clone(), CLUSTER.resource());
-    for name in missing(&clusters, &key, spec.placement.iter().map(|it| it.name.as_str()).collect()).await? {
-        review.answer.findings.refuse(
-            "spec.placement",
-            format_args!("there is no VerrazzanoManagedCluster {} in this namespace", Quoted(name)),
-        );
+    let keys: Vec<_> = spec.placement.iter().map(|placement| key.sibling(&placement.name)).collect();
+    let mut kubeconfigs = Vec::new();
+    for (key, cluster) in keys.iter().zip(try_join_all(keys.iter().map(|key| clusters.get(key))).await?) {
+        match cluster.map(|cluster| cluster.spec::<ClusterSpec>()).transpose()?.flatten() {
+            Some(cluster) => kubeconfigs
+                .push(Right::new("get", "", "secrets", key.namespace()).named(&cluster.kubeconfig_secret)),
+            None => review.answer.findings.refuse(
+                "spec.placement",
+                format_args!("there is no VerrazzanoManagedCluster {} in this namespace", Quoted(key.name())),
+            ),
+        }
     }
+    review.require("spec.placement", "it acts with its clusters' kubeconfigs", kubeconfigs).await?;
     for hold in namespaces(&key, &spec) {
         if let (Some(other), Hold::Namespace(cluster, namespace)) =
             (neighbours.holder(&hold, key.name()).await?, &hold)

@@ -6,7 +6,8 @@ use oarlock_api::gateway::{
 };
 use oarlock_controller_runtime::rbac::Rights;
 
-use super::{Admitted, Extension, Review, Unchecked, author::Right};
+use super::{Admitted, Extension, Review, Unchecked};
+use crate::author::Right;
 
 pub const EXTENSION: Extension = Extension {
     name: "gateway",

@@ -1,15 +1,19 @@
 //! Kogito's rules that need the API server.
 
-use oarlock_api::kogito::{
-    Backend, GROUP, INFRA, InfraSpec, RUNTIME, SUPPORTING_SERVICE, ServiceSpec, check_infra, check_service,
-    default_service,
+use oarlock_api::{
+    kogito::{
+        Backend, GROUP, INFRA, InfraSpec, RUNTIME, SUPPORTING_SERVICE, ServiceSpec, check_infra,
+        check_service, default_service,
+    },
+    names::group_of,
 };
 use oarlock_controller_runtime::{
     Objects,
     rbac::{Rights, rule},
 };
 
-use super::{Admitted, Extension, Review, Unchecked, author::Right};
+use super::{Admitted, Extension, Review, Unchecked};
+use crate::author::Right;
 
 pub const EXTENSION: Extension = Extension {
     name: "kogito",
@@ -54,8 +58,8 @@ async fn validate_infra(review: &mut Review<'_>) -> Result<(), Unchecked> {
         .filter(|it| review.is_sound() && !["", review.namespace].contains(&it.namespace.as_str()));
     let Some((place, resource)) = distant.and_then(|it| Some((it.place().ok()?, it))) else { return Ok(()) };
     let (backend, api_version, _, plural) = Backend::SERVED[place];
-    let group = api_version.split('/').next().unwrap_or_default();
-    let mut rights = vec![Right::new("get", group, plural, &resource.namespace).named(&resource.name)];
+    let mut rights =
+        vec![Right::new("get", group_of(api_version), plural, &resource.namespace).named(&resource.name)];
     rights.extend((backend != Backend::Kafka).then(|| Right::new("get", "", "secrets", &resource.namespace)));
     Ok(review
         .require("spec.resource.namespace", "its address and credentials would be copied from there", rights)

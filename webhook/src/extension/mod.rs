@@ -1,6 +1,5 @@
 //! Admission for the controllers that are opt-in. Nothing here runs unless one's configurations are installed.
 
-mod author;
 mod binding;
 mod gateway;
 mod kogito;
@@ -11,11 +10,10 @@ use futures::FutureExt;
 use kube::Client;
 use oarlock_api::{crd::CustomKind, problem::Problem};
 use oarlock_controller_runtime::rbac::Rights;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use self::author::Author;
 use crate::{
-    access::within_time,
+    author::{Author, Right, within_time},
     review::{Addition, Admit, Answer, Object, Refusal, Request},
 };
 
@@ -119,7 +117,7 @@ impl Admit for Extensions {
 
 fn default(admitted: &Admitted, request: &Request<'_>) -> serde_json::Result<Answer> {
     let mut answer = Answer::default();
-    let Some(object) = request.object.as_ref().filter(|_| request.old_object.is_none()) else {
+    let Some(object) = request.created() else {
         return Ok(answer);
     };
     let given: Value = object.spec()?;
@@ -128,14 +126,7 @@ fn default(admitted: &Admitted, request: &Request<'_>) -> serde_json::Result<Ans
     if spec != given {
         answer.patch.push(Addition { path: "/spec".into(), value: spec });
     }
-    // Here they cost nothing; from the controller, one write for each object.
-    let held = &object.metadata.finalizers;
-    let lacking: Vec<_> =
-        admitted.finalizers.iter().copied().filter(|name| !held.iter().any(|it| it == name)).collect();
-    if !lacking.is_empty() {
-        let all: Vec<_> = held.iter().map(String::as_str).chain(lacking).collect();
-        answer.patch.push(Addition { path: "/metadata/finalizers".into(), value: json!(all) });
-    }
+    answer.add_finalizers(&object.metadata, admitted.finalizers);
     Ok(answer)
 }
 
@@ -189,7 +180,7 @@ impl Review<'_> {
     }
 
     /// Refuses the request unless its author has every one of the rights.
-    async fn require(&mut self, field: &str, why: &str, rights: Vec<author::Right>) -> kube::Result<()> {
+    async fn require(&mut self, field: &str, why: &str, rights: Vec<Right>) -> kube::Result<()> {
         if let Some(lacking) = self.author.lacking(rights).await? {
             self.answer.refuse(Refusal::Forbidden, Problem::new(field, format!("{why}, but {lacking}")));
         }

@@ -7,14 +7,16 @@ use oarlock_api::{
     gateway,
     workload::{GROUP, PLURAL},
 };
-use oarlock_controller_runtime::rbac::{READ, rule};
+use oarlock_controller_runtime::{
+    Key,
+    rbac::{self, GROUP as RBAC, READ, rule},
+};
 use oarlock_webhook::Extension;
 use serde_json::{Value, json};
 
 use super::object;
 use crate::{Binary, NAMESPACE};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const WRITE: &[&str] = &["create", "delete", "patch", "update"];
 
 /// Roles for an admin to bind. The editor's and viewer's also add to the built-in ones.
@@ -92,10 +94,7 @@ pub fn for_binary(binary: Binary) -> Vec<Value> {
 
 /// A role, and its binding to one of our accounts.
 fn bound(kind: &str, name: &str, body: Value, account: &str) -> [Value; 2] {
-    let binding = json!({
-        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}],
-    });
+    let binding = rbac::binding(kind, name, &Key::new(NAMESPACE, account));
     [rbac_object(kind, name, body), rbac_object(&format!("{kind}Binding"), name, binding)]
 }
 

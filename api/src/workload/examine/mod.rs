@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::{
     AppWrapper, Component, GROUP, KIND, PodSet,
-    kinds::{self, Kind, Kinds, MOST_PODS},
+    kinds::{Kind, Kinds, MOST_PODS},
 };
 use crate::{
+    names::group_of,
     names::{LONGEST_LABEL, LONGEST_NAME, is_addressable, is_dns_subdomain},
     problem::{Findings, Problem, Quoted, summary},
 };
@@ -159,7 +160,7 @@ impl Subject<'_> {
     }
 
     fn check_kind(&mut self, Examined { api_version, kind, .. }: &Examined) {
-        let why = match (kinds::group_of(api_version), kind.as_str()) {
+        let why = match (group_of(api_version), kind.as_str()) {
             _ if api_version.is_empty() || kind.is_empty() => "needs an apiVersion and a kind",
             (GROUP, KIND) => "an AppWrapper cannot contain another",
             ("rbac.authorization.k8s.io", _) => {
@@ -180,8 +181,8 @@ impl Subject<'_> {
             false => ("template.metadata.name", name.clone()),
         };
         let same = |other: &Examined| {
-            (kinds::group_of(&other.api_version), &other.kind, &other.name)
-                == (kinds::group_of(&examined.api_version), &examined.kind, name)
+            (group_of(&other.api_version), &other.kind, &other.name)
+                == (group_of(&examined.api_version), &examined.kind, name)
         };
         if name.is_empty() && generate_name.is_empty() {
             self.refuse("template.metadata.name", "a name or generateName is required");

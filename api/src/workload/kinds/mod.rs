@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use self::expression::{Count, Signal};
 use super::{PodSet, path::Path, topology};
+use crate::names::group_of;
 use crate::{StringMap, problem::Problem};
 
 /// The most pods that one wrapper may ask for, far above any cluster.
@@ -41,11 +42,6 @@ impl Kinds {
     pub fn find(&self, api_version: &str, kind: &str) -> Option<&Kind> {
         self.0.iter().chain(&*TABLE).find(|known| known.kind == kind && known.api_version == api_version)
     }
-}
-
-/// The group of an API version; empty for the core group.
-pub fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 /// One row of the table.

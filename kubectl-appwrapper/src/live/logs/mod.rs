@@ -18,14 +18,18 @@ use futures::{
 };
 use k8s_openapi::api::core::v1;
 use kube::{Api, Client, api::LogParams};
-use oarlock_api::{duration, problem::Quoted, workload::Phase};
+use oarlock_api::{
+    duration,
+    problem::Quoted,
+    workload::{AppWrapper, Phase},
+};
 use oarlock_controller_runtime::{Cache, Key, describe, status_code};
 use tokio::time::{sleep, timeout};
 
 use self::lines::Lines;
 use super::{
     pod::{Pod, Run},
-    view::{View, Wrapper},
+    view::View,
 };
 use crate::{
     cli::Named,
@@ -82,7 +86,7 @@ type Logs = HashMap<(String, String), Rc<Log>>;
 pub async fn run(args: &Args, client: &Client) -> Result<()> {
     let (mut view, wrapper) = View::of_one(client, &args.wrapper.name).await?;
     let (reader, mut logs) = (Reader { api: Api::default_namespaced(client.clone()), args }, Logs::new());
-    let mut pods = view.pods(client, &wrapper.object.metadata).await?;
+    let mut pods = view.pods(client, &wrapper.metadata).await?;
     if let Some(name) = &args.container {
         let (all, has_it) = (pods.all(), |pod: &Pod| pod.containers.iter().any(|(own, _)| own == name));
         ensure!(
@@ -94,7 +98,7 @@ pub async fn run(args: &Args, client: &Client) -> Result<()> {
     if args.follow {
         reader.follow_all(&mut view, &wrapper, &pods, &mut logs).await?;
         // The watch may not yet have shown the last pod's start.
-        pods = view.pods(client, &wrapper.object.metadata).await?;
+        pods = view.pods(client, &wrapper.metadata).await?;
     }
     let mut due = reader.started(&pods, &mut logs);
     if logs.is_empty() {
@@ -141,15 +145,16 @@ impl Reader<'_> {
     async fn follow_all(
         &self,
         view: &mut View,
-        wrapper: &Wrapper,
+        wrapper: &AppWrapper,
         pods: &Cache<Pod>,
         logs: &mut Logs,
     ) -> Result<()> {
         view.report_outages();
         let (mut following, mut is_first, most) = (FuturesUnordered::new(), true, self.args.max_log_requests);
-        while view.latest(wrapper).is_some_and(|latest| {
-            !matches!(latest.object.status.phase, Some(Phase::Succeeded | Phase::Failed))
-        }) {
+        while view
+            .latest(wrapper)
+            .is_some_and(|latest| !matches!(latest.status.phase, Some(Phase::Succeeded | Phase::Failed)))
+        {
             let followed: HashSet<_> = logs.values().map(Rc::as_ptr).collect();
             let started = self.started(pods, logs);
             let running =

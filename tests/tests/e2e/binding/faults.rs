@@ -1,7 +1,5 @@
 //! Clusters that are down or slow, and a controller that is killed.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use oarlock_testbed::{Fault, FaultProxy, Rule, eventually};
 use oarlock_tests::inline_kubeconfig;
@@ -16,6 +14,7 @@ fn model() -> Value {
 async fn a_cluster_that_is_down_or_slow_delays_no_other_and_catches_up() {
     // More than one cluster's workers.
     const BINDINGS: usize = 10;
+    let _turn = turn().await;
     let ((team, _operator), east, west) = tokio::join!(start(&[]), Managed::start(), Managed::start());
     let proxy = FaultProxy::start(&west.plane).await.unwrap();
     let through_proxy =
@@ -60,14 +59,9 @@ async fn a_cluster_that_is_down_or_slow_delays_no_other_and_catches_up() {
         (None, None)
     );
 
-    // One that never returns is given up by deleting it and its kubeconfig.
+    // One that never returns is given up by deleting it.
     west.plane.stop_api_server();
     team.delete(&bindings[2]).await;
-    team.delete(&secret("west", json!({}))).await;
-    team.until(&custom(CLUSTER, "west", json!({})), |it| {
-        it["status"].to_string().contains("there is no Secret")
-    })
-    .await;
     team.delete(&custom(CLUSTER, "west", json!({}))).await;
     team.gone(&bindings[2]).await;
     team.event("west", "LeftBehind").await;
@@ -76,17 +70,11 @@ async fn a_cluster_that_is_down_or_slow_delays_no_other_and_catches_up() {
 #[tokio::test]
 async fn it_survives_being_killed_and_a_restart_writes_nothing() {
     const BINDINGS: usize = 8;
+    let _turn = turn().await;
     let ((team, mut operator), east, west) = tokio::join!(start(&[]), Managed::start(), Managed::start());
     let clusters = [east.register(&team, "east").await, west.register(&team, "west").await];
     team.create(&model()).await;
     let mut random = fastrand::Rng::with_seed(1);
-    let mut kill_often = async |mut operator: Operator| {
-        for _ in 0..5 {
-            tokio::time::sleep(Duration::from_millis(random.u64(0..400))).await;
-            operator = operator.restart().await;
-        }
-        operator
-    };
     let on = |cluster: &str| {
         Vec::from_iter(
             (0..BINDINGS)
@@ -104,9 +92,13 @@ async fn it_survives_being_killed_and_a_restart_writes_nothing() {
 
     // Moved before it is known how far the first placement got.
     let (before, after) = (on("east"), on("west"));
-    operator = tokio::join!(kill_often(operator), join_all(before.iter().map(|it| team.create(it)))).0;
     operator = tokio::join!(
-        kill_often(operator),
+        operator.kill_often(&mut random, 400),
+        join_all(before.iter().map(|it| team.create(it)))
+    )
+    .0;
+    operator = tokio::join!(
+        operator.kill_often(&mut random, 400),
         join_all(after.iter().map(|it| team.patch(it, json!({"spec": it["spec"]}))))
     )
     .0;
@@ -122,7 +114,9 @@ async fn it_survives_being_killed_and_a_restart_writes_nothing() {
     operator.idle_after("VerrazzanoPlacement", BINDINGS as u64).await;
     assert_eq!(operator.writes().await, 2);
 
-    let _operator = tokio::join!(kill_often(operator), join_all(after.iter().map(|it| team.delete(it)))).0;
+    let _operator =
+        tokio::join!(operator.kill_often(&mut random, 400), join_all(after.iter().map(|it| team.delete(it))))
+            .0;
     join_all(after.iter().map(|it| team.gone(it))).await;
     assert_eq!(counts(&west).await, (0, 0));
 }

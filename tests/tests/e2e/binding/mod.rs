@@ -8,6 +8,7 @@ use oarlock_api::binding::{CLUSTER, MODEL};
 use oarlock_tests::{Cluster, Managed, Operator, Team, manifest::*, register};
 use oarlock_xtask::Binary;
 use serde_json::{Value, json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 const READY: &str = "True Ready";
 const INSTALLATION: [&str; 4] = [
@@ -16,6 +17,12 @@ const INSTALLATION: [&str; 4] = [
     "--weblogic-image=wls:1",
     "--coherence-image=coh:1",
 ];
+
+/// Each test has up to three control planes, and more than two tests' would starve each other of CPU.
+async fn turn() -> SemaphorePermit<'static> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    TURNS.acquire().await.unwrap()
+}
 
 async fn start(args: &[&str]) -> (Team, Operator) {
     let team = Team::on(&Cluster::extended(&[Binary::Binding], async |_| {}).await).await;

@@ -23,6 +23,7 @@ fn shop() -> Value {
 
 #[tokio::test]
 async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
+    let _turn = turn().await;
     let ((team, operator), east, west) =
         tokio::join!(start(&INSTALLATION), Managed::start(), Managed::start());
     let clusters = [east.register(&team, "east").await, west.register(&team, "west").await];
@@ -101,6 +102,33 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
     system.found(&pods_of("verrazzano-wko-operator")).await;
     team.patch(&secret("key", json!({})), json!({"stringData": {"key": "2"}})).await;
     there.until(&secret("key", json!({})), |it| secret_text(it, "key") == "2").await;
+    team.delete(&secret("pull", json!({}))).await;
+    let corrected = team
+        .create(
+            &secret("pull", json!({".dockerconfigjson": "{}"}))
+                .with("/type", "kubernetes.io/dockerconfigjson"),
+        )
+        .await;
+    there.until(&corrected, |it| it["type"] == corrected["type"]).await;
+
+    // A model that no longer fits changes nothing.
+    let micro_operator = system.found(&pods_of("verrazzano-wko-operator")).await;
+    let renamed = model["spec"]
+        .clone()
+        .with("/weblogicDomains/0/name", "tomes")
+        .with("/genericComponents/0/connections", Value::Null);
+    team.patch(&model, json!({"spec": renamed})).await;
+    assert_mentions(&team.says(&shop, "Ready", "False InvalidSpec").await, &["no component \"books\""]);
+    operator.idle_after("VerrazzanoPlacement", 1).await;
+    assert_eq!(
+        system.get(&micro_operator).await.unwrap()["metadata"]["uid"],
+        micro_operator["metadata"]["uid"]
+    );
+    team.patch(&model, json!({"spec": model["spec"].clone().with("/genericComponents/1/deployment/priorityClassName", "nope")})).await;
+    team.until(&shop, |it| {
+        it["status"]["clusters"][1]["message"].to_string().contains("no PriorityClass with name nope")
+    })
+    .await;
     let scaled = model["spec"]["genericComponents"].clone().with("/1/replicas", 0);
     team.patch(&model, json!({"spec": {"genericComponents": scaled}})).await;
     west.at("existing").until(&pods_of("back"), |it| it["spec"]["replicas"] == 0).await;
@@ -132,8 +160,8 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
     );
     system.gone(&pods_of("verrazzano-wko-operator")).await;
 
-    // All at once, as `kubectl delete -f` would.
-    for object in [&clusters[1], &secret("west", json!({})), &shop, &model] {
+    // All at once and the kubeconfig first, as the deletion of their namespace may have it.
+    for object in [&secret("west", json!({})), &clusters[1], &shop, &model] {
         team.delete(object).await;
     }
     team.gone(&shop).await;
@@ -145,6 +173,7 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
 
 #[tokio::test]
 async fn what_is_anothers_is_neither_changed_nor_deleted_nor_lent() {
+    let _turn = turn().await;
     let ((team, _operator), east) = tokio::join!(start(&["--helidon-image=helidon:1"]), Managed::start());
     east.register(&team, "east").await;
     east.create(&namespace("taken")).await;
@@ -187,6 +216,11 @@ async fn what_is_anothers_is_neither_changed_nor_deleted_nor_lent() {
     assert_mentions(
         &team.user_with(&["oarlock-binding-editor"]).await.refusal(&leaking).await,
         &["may not get secrets named east"],
+    );
+    let editor = team.user_with(&["oarlock-binding-editor"]).await;
+    assert_mentions(
+        &editor.refusal(&binding("theirs", "app", &["east/taken/app"])).await,
+        &["kubeconfigs", "may not get secrets named east"],
     );
     let from_file = std::fs::read_to_string(east.kubeconfig().await).unwrap();
     let refused = register(&team, "from-file", &from_file).await;

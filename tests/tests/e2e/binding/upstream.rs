@@ -7,6 +7,7 @@ use super::*;
 #[tokio::test]
 #[ignore = "needs UPSTREAM_DATA"]
 async fn every_sample_runs_or_says_why_not() {
+    let _turn = turn().await;
     let ((team, _operator), local) = tokio::join!(start(&INSTALLATION), Managed::start());
     let (team, mut left) = (Team::named(&team.cluster, "default").await, upstream_files("binding"));
     let mut sample = |name: &str| {

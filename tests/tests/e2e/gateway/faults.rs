@@ -1,7 +1,5 @@
 //! Time passing, being killed, and many planes.
 
-use std::time::Duration;
-
 use futures::future::join_all;
 use oarlock_testbed::eventually;
 
@@ -33,13 +31,6 @@ async fn it_survives_being_killed_and_an_event_wakes_only_whom_it_concerns() {
     const PLANES: usize = 12;
     let (team, mut operator) = own(&[]).await;
     let mut random = fastrand::Rng::with_seed(1);
-    let mut kill_often = async |mut operator: Operator| {
-        for _ in 0..5 {
-            tokio::time::sleep(Duration::from_millis(random.u64(0..150))).await;
-            operator = operator.restart().await;
-        }
-        operator
-    };
     let names = Vec::from_iter((0..PLANES).map(|index| format!("kong-{index}")));
     let planes = Vec::from_iter(names.iter().map(|name| control_plane(name, name)));
     let proxies = Vec::from_iter(names.iter().map(|name| data_plane(name)));
@@ -48,7 +39,7 @@ async fn it_survives_being_killed_and_an_event_wakes_only_whom_it_concerns() {
             drop(join_all(planes.iter().chain(&proxies).map(|it| team.create(it))).await)
         })
         .await;
-    operator = kill_often(operator).await;
+    operator = operator.kill_often(&mut random, 150).await;
     for plane in planes.iter().chain(&proxies) {
         team.says(plane, "Ready", READY).await;
     }
@@ -100,7 +91,7 @@ async fn it_survives_being_killed_and_an_event_wakes_only_whom_it_concerns() {
 
     operator =
         operator.restart_after(async { drop(join_all(planes.iter().map(|it| team.delete(it))).await) }).await;
-    let _operator = kill_often(operator).await;
+    let _operator = operator.kill_often(&mut random, 150).await;
     join_all(planes.iter().map(|plane| team.gone(plane))).await;
     assert!(join_all(CLUSTER_SCOPED.map(|kind| made_for(&team, kind))).await.concat().is_empty());
 }

@@ -27,7 +27,10 @@ async fn a_control_plane_waits_for_its_data_plane_and_is_given_the_way_to_it() {
     let proxy = team.create(&data_plane("kong")).await;
     team.create(&data_plane("other")).await;
     team.says(&proxy, "Ready", READY).await;
-    assert_mentions(&team.says(&plane, "Ready", READY).await, &["spec.gatewayClass: has no effect"]);
+    assert_mentions(
+        &team.says(&plane, "Ready", READY).await,
+        &["spec.gatewayClass: has no effect", "CONTROLLER_PUBLISH_SERVICE has no effect"],
+    );
     let made = team.found(&pods_of("controlplane-kong")).await;
     let here = |name: &str| format!("{}/{name}", team.namespace);
     for (name, value) in [
@@ -145,6 +148,33 @@ async fn a_data_plane_follows_its_service_and_its_scale() {
     )
     .await;
     team.until(&proxy, |it| it["status"]["replicas"] == 0 && it["status"]["service"] == "front").await;
+    team.says(&proxy, "Ready", "False WaitingToBecomeReady").await;
+}
+
+#[tokio::test]
+async fn a_change_that_cannot_be_made_is_reported_and_traffic_keeps_its_way() {
+    let team = shared().await;
+    let ingress = json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": 30099}]});
+    let proxy = team.create(&data_plane("kong").with("/spec/network/services/ingress", ingress)).await;
+    team.says(&proxy, "Ready", READY).await;
+    let renamed = |name: &str| json!({"spec": {"network": {"services": {"ingress": {"name": name}}}}});
+    team.create(&service("taken")).await;
+    team.patch(&proxy, renamed("taken")).await;
+    assert_mentions(&team.says(&proxy, "Ready", "False ReconciliationFailed").await, &["taken", "not ours"]);
+    assert_eq!(team.found(&proxy).await["status"]["service"], "dataplane-ingress-kong");
+    assert!(team.get(&service("dataplane-ingress-kong")).await.is_some());
+    team.patch(&proxy, renamed("free")).await;
+    assert_eq!(team.found(&service("free")).await["spec"]["ports"][0]["nodePort"], 30099);
+
+    team.patch(
+        &proxy,
+        json!({"spec": {"deployment": {"podTemplateSpec": {"spec": {"priorityClassName": "nope"}}}}}),
+    )
+    .await;
+    team.until(&proxy, |it| {
+        it["status"]["conditions"][0]["message"].to_string().contains("no PriorityClass with name nope")
+    })
+    .await;
     team.says(&proxy, "Ready", "False WaitingToBecomeReady").await;
 }
 

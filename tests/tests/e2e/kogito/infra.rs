@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use oarlock_controller_runtime::dependent::secret_bytes;
+use oarlock_testbed::{Fault, FaultProxy, Rule};
 use oarlock_tests::{Finished, Space, assert_mentions};
 
 use super::*;
@@ -127,4 +128,61 @@ async fn another_namespaces_credentials_are_only_for_those_who_can_read_them() {
     assert_mentions(&editor.refusal(&distant).await, &["may not get infinispans", "get secrets"]);
     editor.create(&using("near", "infinispan.org/v1", "Infinispan", "kogito-infinispan")).await;
     team.says(&team.create(&distant).await, "Configured", CONFIGURED).await;
+}
+
+#[tokio::test]
+async fn credentials_come_in_either_form_and_a_missing_one_is_not_taken_as_empty() {
+    let (team, _operator, _pods) = start().await;
+    install_servers(&team).await;
+    let plain = json!({"data": null, "stringData": {"username": "me", "password": "hunter2"}});
+    team.patch(&secret("kogito-infinispan-generated-secret", json!({})), plain).await;
+    team.create(&using("cache", "infinispan.org/v1", "Infinispan", "kogito-infinispan")).await;
+    team.until(&secret("cache-credentials", json!({})), |it| {
+        secret_text(it, "INFINISPAN_REMOTE_AUTH_USERNAME") == "me"
+    })
+    .await;
+
+    team.patch(&secret("mongo", json!({})), json!({"data": null})).await;
+    let mongo = using("mongo", "mongodbcommunity.mongodb.com/v1", "MongoDB", "external-mongodb");
+    let mongo = team
+        .create(&mongo.with("/spec/infraProperties", json!({"username": "kogitouser", "database": "a"})))
+        .await;
+    assert_mentions(&team.says(&mongo, "Configured", "False ResourceConfigError").await, &["\"password\""]);
+}
+
+#[tokio::test]
+async fn pods_follow_each_change_of_an_infra_and_keep_what_they_need() {
+    let team = Team::extended().await;
+    let (stack, pods) = (&team.cluster.stack, PodsServer::start().await);
+    let proxy = FaultProxy::start(&stack.plane).await.unwrap();
+    let kubeconfig = proxy.kubeconfig_for(stack.kubeconfig(Binary::Kogito).await.unwrap()).unwrap();
+    let args = [&pods.flag, "--watch-namespaces", &team.namespace];
+    let _operator =
+        Operator::start_program(&team.cluster, &stack.program(Binary::Kogito), &kubeconfig, &args).await;
+    install_servers(&team).await;
+    let kafka = named("kafka.strimzi.io/v1beta2", "Kafka", "kogito-kafka");
+    let extra = using("extra", "kafka.strimzi.io/v1beta2", "Kafka", "kogito-kafka");
+    let extra = team.create(&extra.with("/spec/infraProperties/a", "1")).await;
+    let shop = team.create(&runtime("shop", json!({"infra": ["extra"]}))).await;
+    let made = team.found(&pods_of("shop")).await;
+    team.says(&shop, "Deployed", DEPLOYED).await;
+    team.until(&shop, |it| {
+        it["status"]["deploymentConditions"].to_string().contains("NewReplicaSetAvailable")
+    })
+    .await;
+
+    // The infra's status stays as it is, and the reply to our write is all that tells of the new content.
+    let late = proxy.add(Rule::new(Fault::HoldEvents, |_, path, _| path.ends_with("/configmaps")));
+    team.patch_status(&kafka, json!({"listeners": [{"name": "plain", "bootstrapServers": "moved:9092"}]}))
+        .await;
+    team.until(&made, |it| it["spec"]["template"] != made["spec"]["template"]).await;
+    proxy.remove(late);
+
+    team.patch(&shop, json!({"spec": {"trustStoreSecret": "absent"}})).await;
+    team.says(&shop, "Failed", "True TrustStoreMountFailure").await;
+    team.patch(&extra, json!({"spec": {"infraProperties": null}})).await;
+    team.says(&extra, "Configured", CONFIGURED).await;
+    assert!(team.get(&config_map("extra-properties")).await.is_some());
+    team.patch(&shop, json!({"spec": {"trustStoreSecret": null}})).await;
+    team.gone(&config_map("extra-properties")).await;
 }

@@ -58,7 +58,12 @@ async fn routes_and_image_streams_are_used_from_when_they_are_served() {
 
     // The same name and tag from another registry must not run the first one's image.
     let rival = team.create(&runtime("zed", json!({"image": "example.org/b/store:1"}))).await;
-    assert_mentions(&team.says(&rival, "Failed", "True ImageNotFound").await, &["does not come from"]);
+    assert_mentions(&team.says(&rival, "Failed", "True ImageNotFound").await, &["ImageStream"]);
+    let tags = team.until(&stream, |it| it["spec"]["tags"][2].is_object()).await["spec"]["tags"].take();
+    assert_eq!(tags[1]["from"]["name"], "example.org/b/store:1");
+    let own = json!({"tag": tags[1]["name"], "items": [{"dockerImageReference": "example.org/b/store@sha256:22", "image": "sha256:22"}]});
+    team.patch_status(&stream, json!({"tags": [imported, own]})).await;
+    assert_eq!(container(&team.found(&pods_of("zed")).await)["image"], "registry.local/store@sha256:22");
     team.patch(&shop, json!({"spec": {"disableRoute": true}})).await;
     team.gone(&route).await;
     for user in [&rival, &shop] {

@@ -39,7 +39,7 @@ async fn a_runtime_gets_its_objects_and_they_follow_its_spec() {
                 "containers": [{
                     "name": "shop",
                     "image": "quay.io/kiegroup/shop:latest",
-                    "env": [{"name": "NAMESPACE"}, {"name": "A", "value": "1"}, {"name": "RUNTIME_TYPE", "value": "mine"}],
+                    "env": [{"name": "NAMESPACE"}, {"name": "RUNTIME_TYPE", "value": "mine"}, {"name": "A", "value": "1"}],
                     "envFrom": [{"configMapRef": {"name": "shop-properties"}}],
                     "resources": {"limits": {"cpu": "500m"}},
                     "livenessProbe": probe("liveness"),
@@ -103,7 +103,12 @@ async fn the_namespaces_role_only_reads_is_repaired_and_goes_with_the_last_servi
     let theirs = team.create(&viewer("Role")).await;
     let three = team.create(&runtime("three", json!({}))).await;
     assert_mentions(&team.says(&three, "Deployed", DEPLOYED).await, &["Role", "used as it is"]);
-    assert_eq!((team.get(&theirs).await, team.get(&viewer("RoleBinding")).await), (Some(theirs), None));
+    assert_eq!(
+        (team.get(&theirs).await, team.get(&viewer("RoleBinding")).await),
+        (Some(theirs.clone()), None)
+    );
+    team.delete(&theirs).await;
+    team.until(&three, |it| condition(it, "Deployed")["message"] == "").await;
 }
 
 #[tokio::test]

@@ -144,7 +144,7 @@ async fn taking_over_a_workload_that_go_wrote_does_not_stop_its_job() {
     let workload = tenant.submit(gang.clone()).await;
     if !kueue.is_real() {
         // What the built-in integration does, down to dropping the sidecar's restart policy.
-        let owner = serde_json::from_value::<oarlock_api::workload::Metadata>(
+        let owner = serde_json::from_value::<oarlock_api::metadata::Metadata>(
             tenant.get(&gang).await.unwrap()["metadata"].take(),
         );
         let name = workload["metadata"]["name"].as_str().unwrap();

@@ -1,6 +1,6 @@
 //! Whether the author of an object has the rights that it would use or hand out.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{
@@ -10,8 +10,10 @@ use k8s_openapi::api::{
 };
 use kube::Client;
 use oarlock_api::problem::Quoted;
-use oarlock_controller_runtime::rbac;
+use oarlock_controller_runtime::{describe, rbac};
 
+/// Well inside the API server's 10 s for the whole admission, so that the user hears the cause.
+const PATIENCE: Duration = Duration::from_secs(6);
 const REVIEWS_AT_ONCE: usize = 32;
 /// The reviews stop at this many refusals.
 const MOST_NAMED: usize = 4;
@@ -108,7 +110,7 @@ impl Author<'_> {
             .await
     }
 
-    async fn may(&self, Right { verb, group, resource, namespace, name }: Right) -> kube::Result<bool> {
+    pub async fn may(&self, Right { verb, group, resource, namespace, name }: Right) -> kube::Result<bool> {
         let (resource, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
         let attributes = ResourceAttributes {
             verb: Some(verb),
@@ -121,5 +123,13 @@ impl Author<'_> {
         };
         let access = SubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
         rbac::may(self.client, self.user.clone(), access).await
+    }
+}
+
+/// Gives a question to the API server a deadline.
+pub async fn within_time<T>(question: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
+    match tokio::time::timeout(PATIENCE, question).await {
+        Ok(answered) => answered.map_err(|error| describe(&error)),
+        Err(_elapsed) => Err("the API server did not answer in time".into()),
     }
 }

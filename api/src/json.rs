@@ -1,6 +1,11 @@
-//! Filling in a spec, as JSON, before the API server has checked its form.
+//! Reading and filling in objects whose form nothing has checked yet.
 
 use serde_json::{Value, json};
+
+/// The items of a list, or none if it is anything else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
 
 /// Sets the field at `path` if it is absent. Anything on the way that is not a map is left for the schema
 /// to refuse.
