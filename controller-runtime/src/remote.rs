@@ -2,7 +2,7 @@
 
 use kube::{
     Client, Config,
-    config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig},
+    config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
 use crate::{Fence, Manager, client, root_cause};
@@ -52,7 +52,12 @@ async fn read(kubeconfig: &[u8]) -> Result<Config, String> {
         return Err(format!("is larger than {LARGEST_KUBECONFIG} bytes"));
     }
     let text = std::str::from_utf8(kubeconfig).map_err(|_| "is not UTF-8 text")?;
-    let mut file = Kubeconfig::from_yaml(text).map_err(|_| "is not a well-formed kubeconfig")?;
+    let mut file = Kubeconfig::from_yaml(text).map_err(|error| match error {
+        KubeconfigError::Parse(cause) if let Some(place) = cause.location() => {
+            format!("is malformed in line {}", place.line())
+        }
+        _ => "is malformed".into(),
+    })?;
     let context = match (file.current_context.as_deref().unwrap_or_default(), &file.contexts[..]) {
         ("", [only]) => only,
         ("", _) => return Err("has no current-context".into()),
@@ -147,7 +152,7 @@ users:
             (token, "tokenFile: hunter2", "has tokenFile"),
             (token, "client-certificate: hunter2", "has client-certificate"),
             (token, "client-key: hunter2", "has client-key"),
-            (token, "token: [hunter2", "well-formed"),
+            (token, "token: [hunter2", "malformed in line 10"),
             (server, "server: 'https://a', certificate-authority: hunter2", "has certificate-authority"),
             (server, "server: 'https://a', certificate-authority-data: hunter2!", "malformed"),
             (server, "server: 'https://a', proxy-url: 'http://hunter2'", "has proxy-url"),
