@@ -20,6 +20,9 @@ const FINALIZER: &str = "example.com/puppet";
 struct Cli {
     #[arg(long, value_delimiter = ',')]
     namespaces: Vec<String>,
+    /// The API version of an optional kind. Looking for it makes calls of its own, and its arrival wakes all.
+    #[arg(long)]
+    widgets: Option<String>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -119,14 +122,12 @@ impl Reconciler for Puppets {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Cli { namespaces, flags } = Cli::parse();
+    let Cli { namespaces, widgets, flags } = Cli::parse();
     let mut manager = Manager::new("puppet", flags).await?;
     let scoped = |api_version: &str, kind: &str, plural: &str| {
         Watch::kind(api_version, kind, plural).within_each(&namespaces)
     };
     let puppets: Owners<Spec> = Owners::new(&mut manager, scoped("example.com/v1", "Puppet", "puppets"));
-    // A group of its own, since the arrival of a kind wakes every operator that watches it.
-    let widgets = format!("{}.example.com/v1", namespaces.first().map_or("any", String::as_str));
     let watches = [
         scoped("v1", "ConfigMap", "configmaps"),
         scoped("v1", "Secret", "secrets"),
@@ -134,17 +135,18 @@ async fn main() -> anyhow::Result<()> {
         scoped("apps/v1", "Deployment", "deployments"),
         scoped("apps/v1", "StatefulSet", "statefulsets"),
         scoped("networking.k8s.io/v1", "Ingress", "ingresses"),
-        scoped(&widgets, "Widget", "widgets").optional(),
         Watch::kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles").cluster_scoped(),
     ];
-    let kinds = watches.map(|watch| {
+    let widgets = widgets.map(|api_version| scoped(&api_version, "Widget", "widgets").optional());
+    let kinds = watches.into_iter().chain(widgets).map(|watch| {
         (
             watch.resource().kind.clone(),
             Dependents::new(&mut manager, watch).waking_if(&puppets, has_progressed),
         )
     });
+    let kinds = kinds.collect();
     let secrets = ReadOnly::new(&mut manager, scoped("v1", "Secret", "secrets"));
     puppets.reading(secrets.cache(), |puppet| [puppet.key().sibling(&puppet.spec.reads)]);
-    manager.controller(puppets.queue(), 4, Puppets { puppets, kinds: kinds.into(), secrets });
+    manager.controller(puppets.queue(), 4, Puppets { puppets, kinds, secrets });
     Ok(manager.run().await?)
 }

@@ -10,10 +10,6 @@ use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-fn widget_group(team: &Team) -> String {
-    format!("{}.example.com", team.namespace)
-}
-
 /// A kubeconfig with the rights that the library says it needs.
 async fn account(team: &Team) -> std::path::PathBuf {
     let rights = (Rights::default().with_owners("example.com", &["puppets"]))
@@ -21,8 +17,8 @@ async fn account(team: &Team) -> std::path::PathBuf {
         .with_dependents("apps", &["deployments", "statefulsets"])
         .with_dependents("networking.k8s.io", &["ingresses"])
         .with_dependents("rbac.authorization.k8s.io", &["clusterroles"])
-        .with_dependents(&widget_group(team), &["widgets"])
-        .with_optional(&[&format!("widgets.{}", widget_group(team))]);
+        .with_dependents("example.com", &["widgets"])
+        .with_optional(&["widgets.example.com"]);
     let name = format!("puppet-{}", team.namespace);
     team.create(&named("v1", "ServiceAccount", "puppet")).await;
     team.at("").create(&named(RBAC, "ClusterRole", &name).with("/rules", json!(rights.cluster))).await;
@@ -37,17 +33,11 @@ async fn account(team: &Team) -> std::path::PathBuf {
 }
 
 async fn start_with(team: &Team, kubeconfig: &Path) -> Operator {
-    start_within(team, kubeconfig, &format!("{0},{0}-other", team.namespace)).await
+    start_given(team, kubeconfig, &["--namespaces", &format!("{0},{0}-other", team.namespace)]).await
 }
 
-async fn start_within(team: &Team, kubeconfig: &Path, namespaces: &str) -> Operator {
-    Operator::start_program(
-        &team.cluster,
-        Path::new(env!("CARGO_BIN_EXE_puppet")),
-        kubeconfig,
-        &["--namespaces", namespaces],
-    )
-    .await
+async fn start_given(team: &Team, kubeconfig: &Path, args: &[&str]) -> Operator {
+    Operator::start_program(&team.cluster, Path::new(env!("CARGO_BIN_EXE_puppet")), kubeconfig, args).await
 }
 
 async fn start() -> (Team, Operator) {
@@ -386,12 +376,17 @@ async fn what_has_no_owner_reference_is_mapped_back_pruned_and_cleaned_up_in_rev
 
 #[tokio::test]
 async fn a_kind_may_come_later_and_other_namespaces_are_not_seen() {
-    let (team, _operator) = start().await;
-    let outside = Team::extended().await;
+    let (team, outside) = (Team::extended().await, Team::extended().await);
+    let _operator = start_given(
+        &team,
+        &account(&team).await,
+        &["--namespaces", &team.namespace, "--widgets=example.com/v1"],
+    )
+    .await;
     let unseen = outside.create(&puppet("unseen", "apply", &[])).await;
-    let widget = object(&format!("{}/v1", widget_group(&team)), "Widget", "it", json!({"only": 1}));
+    let widget = object("example.com/v1", "Widget", "it", json!({"only": 1}));
     assert_mentions(&make(&team, &puppet("early", "apply", &[&widget])).await, &["does not serve Widget"]);
-    team.cluster.stack.plane.stand_in_crd(&widget_group(&team), "v1", "Widget", "widgets").await.unwrap();
+    team.cluster.stack.plane.stand_in_crd("example.com", "v1", "Widget", "widgets").await.unwrap();
     team.found(&widget).await;
     // With no schema, a map that has lost its one field looks like an atomic one.
     team.patch(&widget, json!({"spec": {"only": 2}})).await;
@@ -404,7 +399,9 @@ async fn more_watches_than_one_connection_carries_are_all_kept_current() {
     let team = Team::extended().await;
     // The team's is last in order, and so are its watches.
     let namespaces: String = (0..20).map(|index| format!(",empty-{index}")).collect();
-    let _operator = start_within(&team, &account(&team).await, &(team.namespace.clone() + &namespaces)).await;
+    let _operator =
+        start_given(&team, &account(&team).await, &["--namespaces", &(team.namespace.clone() + &namespaces)])
+            .await;
     let reader = team.create(&object("example.com/v1", "Puppet", "reader", json!({"reads": "input"}))).await;
     team.create(&secret("input", json!({"a": "1"}))).await;
     team.until(&reader, |it| it["status"]["read"]["a"] == "MQ==").await;

@@ -106,5 +106,5 @@ async fn metrics_get_a_monitor_and_dashboards_are_kept_apart() {
         it["spec"]["json"] == "{\"b\": 2}"
     })
     .await;
-    assert!(has_dashboards(3).await);
+    eventually("the dropped one to go", || has_dashboards(3)).await.unwrap();
 }

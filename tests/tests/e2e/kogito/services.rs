@@ -60,7 +60,10 @@ async fn a_runtime_gets_its_objects_and_they_follow_its_spec() {
     assert_eq!(team.found(&shop).await["status"]["image"], "quay.io/kiegroup/shop:latest");
 
     team.patch(&shop, json!({"spec": {"config": {"quarkus.datasource.url": "c"}}})).await;
-    team.until(&made, |it| it["spec"]["template"]["metadata"] != made["spec"]["template"]["metadata"]).await;
+    let is_at = |it: &Value, revision: &str| {
+        it["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == revision
+    };
+    team.until(&made, |it| is_at(it, "2")).await;
     team.patch(&shop, json!({"spec": {"env": null, "replicas": 0}})).await;
     team.says(&shop, "Deployed", "False NoPodAvailable").await;
     assert_eq!(variable(container(&team.found(&made).await), "A"), &Value::Null);
@@ -69,6 +72,7 @@ async fn a_runtime_gets_its_objects_and_they_follow_its_spec() {
         .until(&made, |it| {
             it["status"]["conditions"].to_string().contains("NewReplicaSetAvailable")
                 && it["status"]["replicas"].is_null()
+                && is_at(it, "3")
         })
         .await;
     team.until(&shop, |it| it["status"]["deploymentConditions"] == settled["status"]["conditions"]).await;
