@@ -99,7 +99,14 @@ impl Queue {
     /// Adds keys on account of a change, which is urgent unless it is from the first list.
     pub fn add_for<T>(&self, change: &Change<'_, T>, keys: impl IntoIterator<Item = Key>) {
         let priority = if change.initial { Priority::Low } else { Priority::Normal };
-        keys.into_iter().for_each(|key| self.add(key, priority));
+        // All at once: a key that the old and the new value both give would else run twice, if another
+        // thread started it in between.
+        let keys: Vec<_> = keys.into_iter().collect();
+        if !keys.is_empty() {
+            let mut state = self.0.state.lock();
+            keys.into_iter().for_each(|key| state.add(key, priority));
+            self.0.changed.notify_one();
+        }
     }
 
     /// The controller's name.
