@@ -16,7 +16,7 @@ groups:
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: No replica behind {{ $labels.job }} leads, so nothing acts on its AppWrappers.
+      summary: No replica behind {{ $labels.job }} leads, so nothing acts on its objects.
   - alert: OarlockCertificateExpiresSoon
     expr: min by (certificate) (oarlock_certificate_expiration_timestamp_seconds) - time() < 7 * 86400
     for: 15m
