@@ -7,6 +7,11 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// An object's `apiVersion` and `kind`, each empty unless it is text.
+pub fn type_of(object: &Value) -> [&str; 2] {
+    ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default())
+}
+
 /// Sets the field at `path` if it is absent. Anything on the way that is not a map is left for the schema
 /// to refuse.
 pub(crate) fn fill(object: &mut Value, path: &[&str], default: impl Into<Value>) {

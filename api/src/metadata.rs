@@ -2,7 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{StringMap, condition::Time};
+use crate::{StringMap, condition::Time, names::group_of, workload};
+
+/// What the API server sets, so a manifest copied from a stored object has it and a create must not.
+pub const SERVER_FIELDS: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+];
 
 /// The fields of an object's metadata that our rules read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +59,12 @@ impl Metadata {
     /// The owner that controls the object.
     pub fn controller(&self) -> Option<&Owner> {
         self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// That owner, if it is an AppWrapper.
+    pub fn controlling_wrapper(&self) -> Option<&Owner> {
+        self.controller()
+            .filter(|it| it.kind == workload::KIND && group_of(&it.api_version) == workload::GROUP)
     }
 
     /// Whether the object has been asked to go.

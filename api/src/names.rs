@@ -5,6 +5,9 @@ pub const LONGEST_LABEL: usize = 63;
 /// The limit of most objects' names.
 pub const LONGEST_NAME: usize = 253;
 
+/// How much of a `generateName` is kept, which leaves a label room for five more characters.
+pub const LONGEST_PREFIX: usize = LONGEST_LABEL - 5;
+
 /// A rule on names, and how a message puts it.
 #[derive(Clone, Copy)]
 pub(crate) struct NameRule {

@@ -1,6 +1,6 @@
 //! Resource quantities, such as `500m` and `8Gi`, in exact arithmetic.
 
-use std::{fmt, iter::Sum, ops, str::FromStr};
+use std::{fmt, ops, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
@@ -107,12 +107,6 @@ impl ops::Mul<i64> for Quantity {
 
     fn mul(self, count: i64) -> Self {
         Self::capped(self.0.saturating_mul(count.into()))
-    }
-}
-
-impl Sum for Quantity {
-    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        amounts.fold(Self::ZERO, ops::Add::add)
     }
 }
 

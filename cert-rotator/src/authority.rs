@@ -5,14 +5,13 @@
 //! working leaf, and the one before it stays until the next rollover.
 
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
 
 use crate::{
     Data, Error, Lifetimes, Usage,
     certificate::{Certificate, encode},
     issue::{BACKDATE, new_ca, new_leaf},
     plan::Signer,
-    secret::{CA_CRT, CA_KEY, Stored, TLS_CRT, TLS_KEY},
+    secret::{CA_CRT, CA_KEY, Stored, TLS_CRT, TLS_KEY, to_data},
 };
 
 /// A CA, and those before it that are still trusted.
@@ -95,10 +94,6 @@ impl Authority {
             due
         })
     }
-}
-
-fn to_data<const N: usize>(entries: [(&str, Vec<u8>); N]) -> Data {
-    entries.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect()
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
@@ -14,7 +13,7 @@ use crate::{
     Settings,
     certificate::{Certificate, Leaf, encode},
     plan::{Draft, NextLeaf, Signer},
-    secret::{CA_CRT, CA_KEY, Data, ROTATION, TLS_CRT, TLS_KEY},
+    secret::{CA_CRT, CA_KEY, Data, ROTATION, TLS_CRT, TLS_KEY, to_data},
 };
 
 /// How far behind ours a clock may be and still accept a new certificate.
@@ -67,7 +66,7 @@ pub(crate) fn complete(settings: &Settings, draft: Draft, now: Timestamp) -> Res
         (TLS_KEY, leaf.key_pem.clone()),
         (ROTATION, serde_json::to_vec(&rotation)?),
     ];
-    Ok(data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect())
+    Ok(to_data(data))
 }
 
 /// rcgen's default is P-384, which makes every handshake dearer for both sides.

@@ -19,6 +19,10 @@ pub(crate) const ROTATION: &str = "rotation.json";
 /// The data of a Secret.
 pub type Data = BTreeMap<String, ByteString>;
 
+pub(crate) fn to_data<const N: usize>(entries: [(&str, Vec<u8>); N]) -> Data {
+    entries.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value))).collect()
+}
+
 /// The part of a rollover's state that the certificates do not show.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]

@@ -30,11 +30,11 @@ use crate::{observe::Observer, reconciler::WrapperReconciler};
 /// The binary's name.
 pub const NAME: &str = "controller-appwrapper";
 /// The Go operator's too, so that the two never act at once.
-pub const LEASE: &str = "f134c674.codeflare.dev";
+const LEASE: &str = "f134c674.codeflare.dev";
 /// ClusterRoles with this label set to `true` add to the controller's rights.
 pub const AGGREGATION_LABEL: &str = "workload.codeflare.dev/aggregate-to-appwrapper-controller";
 /// What the controller needs on a kind to run it as a component.
-pub const COMPONENT_VERBS: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+const COMPONENT_VERBS: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// Enough to keep the API server busy across a slow network.
 const WORKERS: usize = 32;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use oarlock_api::{
     StringMap,
     config::{AppWrapperConfig, Autopilot, Effect},
+    metadata::SERVER_FIELDS,
     pod_template,
     problem::Quoted,
     workload::{ATTEMPT_VARIABLE, PodSetInfo, path::Path},
@@ -12,17 +13,6 @@ use oarlock_api::{
 use serde_json::{Map, Value, json};
 
 use crate::wrapper::Wrapper;
-
-/// What a manifest copied from a live object has, and a create must not.
-const SERVER_FIELDS: [&str; 7] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-];
 
 /// The manifest of a component in the current attempt. An error cannot be mended by trying again.
 pub fn render(wrapper: &Wrapper, index: usize, config: &AppWrapperConfig) -> Result<Value, String> {

@@ -34,7 +34,7 @@ use crate::{binding::Bindings, cluster::Clusters, placement::Placements, world::
 /// The binary's name.
 pub const NAME: &str = "controller-binding";
 /// The Lease under which it acts.
-pub const LEASE: &str = "controller-binding.oarlock.dev";
+const LEASE: &str = "controller-binding.oarlock.dev";
 
 const WORKERS: usize = 8;
 

@@ -30,7 +30,7 @@ use crate::{control_plane::ControlPlanes, data_plane::DataPlanes, world::World};
 /// The binary's name.
 pub const NAME: &str = "controller-gateway";
 /// The Lease under which it acts.
-pub const LEASE: &str = "controller-gateway.oarlock.dev";
+const LEASE: &str = "controller-gateway.oarlock.dev";
 
 const WORKERS: usize = 16;
 

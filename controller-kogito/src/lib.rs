@@ -37,7 +37,7 @@ use crate::{
 /// The binary's name.
 pub const NAME: &str = "controller-kogito";
 /// The Lease under which it acts.
-pub const LEASE: &str = "controller-kogito.oarlock.dev";
+const LEASE: &str = "controller-kogito.oarlock.dev";
 
 const WORKERS: usize = 16;
 const FEW_WORKERS: usize = 4;

@@ -33,7 +33,7 @@ use crate::{children::ChildAdmitter, observe::Observer, reconciler::WorkloadReco
 /// The binary's name.
 pub const NAME: &str = "controller-workload";
 /// The Lease under which it acts.
-pub const LEASE: &str = "controller-workload.oarlock.dev";
+const LEASE: &str = "controller-workload.oarlock.dev";
 /// ClusterRoles with this label set to `true` add to the controller's rights.
 pub const AGGREGATION_LABEL: &str = "workload.codeflare.dev/aggregate-to-workload-controller";
 

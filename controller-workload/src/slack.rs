@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use oarlock_api::{
     config::{AppWrapperConfig, Autopilot, Effect},
+    json::items,
     kueue,
     metadata::Metadata,
     pod_template::amounts,
@@ -83,7 +84,7 @@ impl Reconciler for SlackKeeper {
 
 /// All of a node that is cordoned or not ready; else the resources that Autopilot has marked on it.
 fn lost_capacity(node: &NodeState, autopilot: &Autopilot) -> Amounts {
-    let mut taints = node.spec["taints"].as_array().into_iter().flatten();
+    let mut taints = items(&node.spec["taints"]).iter();
     let is_out = node.spec["unschedulable"] == true
         || node
             .status

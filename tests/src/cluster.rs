@@ -44,8 +44,8 @@ pub async fn serve_neighbours(plane: &ControlPlane) {
 
 /// Puts another project's CRDs, from a folder of `$UPSTREAM_DATA`, in the place of ours.
 pub async fn replace_crds(plane: &ControlPlane, project: &str) {
-    let folder = format!("{}/{project}/crds", std::env::var("UPSTREAM_DATA").unwrap());
-    plane.kubectl(["replace", "-f", &folder]).await.unwrap().success().unwrap();
+    let folder = crate::manifest::upstream_path(&format!("{project}/crds"));
+    plane.kubectl(["replace", "-f", folder.to_str().unwrap()]).await.unwrap().success().unwrap();
 }
 
 /// A control plane with `deploy/` applied, an audit log and a simulated node.

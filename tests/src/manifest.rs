@@ -206,17 +206,19 @@ pub fn variable<'a>(container: &'a Value, name: &str) -> &'a Value {
         .map_or(&Value::Null, |it| &it["value"])
 }
 
+/// A file or folder of `$UPSTREAM_DATA`.
+pub fn upstream_path(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join(path)
+}
+
 /// The documents of a file in `$UPSTREAM_DATA`.
 pub fn upstream(file: &str) -> Vec<Value> {
-    let path = std::path::Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join(file);
-    serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap()
+    serde_saphyr::from_multiple(&std::fs::read_to_string(upstream_path(file)).unwrap()).unwrap()
 }
 
 /// The YAML files in a folder of `$UPSTREAM_DATA`, by their paths from there.
 pub fn upstream_files(folder: &str) -> Vec<String> {
-    let entries =
-        std::fs::read_dir(std::path::Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join(folder))
-            .unwrap();
+    let entries = std::fs::read_dir(upstream_path(folder)).unwrap();
     let mut files: Vec<_> =
         entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
     files.retain(|file| file.ends_with(".yaml"));

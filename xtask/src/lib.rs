@@ -45,7 +45,7 @@ pub enum Binary {
 }
 
 impl Binary {
-    /// Those of the default install, in the order in which they are started.
+    /// Those of the default install.
     pub const CORE: [Self; 3] = [Self::Webhook, Self::AppWrapper, Self::Workload];
     /// Those that an install has only if it asks.
     pub const OPT_IN: [Self; 3] = [Self::Kogito, Self::Gateway, Self::Binding];

@@ -104,7 +104,7 @@ impl Stack {
         self.spawn(binary, &self.kubeconfig(binary).await?, args)?.ready().await
     }
 
-    /// Starts one of each core binary, in the order of [`Binary::CORE`], and sends admission to that webhook.
+    /// Starts one of each core binary and sends admission to that webhook. Returns them as in [`Binary::CORE`].
     pub async fn start_all(&self) -> Result<Vec<Replica>> {
         let replicas =
             futures::future::try_join_all(Binary::CORE.map(|binary| self.start(binary, &[]))).await?;

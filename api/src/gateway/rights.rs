@@ -1,4 +1,4 @@
-//! The rights of a Kong Ingress Controller, 3.4 or later.
+//! The rights that Kong Ingress Controller 3.4 needs.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 

@@ -10,7 +10,7 @@ pub use self::{
     labels::{Change, check_labels, gates, max_execution_seconds, prebuilt_workload, queue_name},
     setup::{Configuration, Mode, Served, Setup, Unclaimed},
 };
-use crate::{problem::cut, workload};
+use crate::{metadata::Metadata, problem::cut, workload};
 
 /// The API group.
 pub const GROUP: &str = "kueue.x-k8s.io";
@@ -71,6 +71,16 @@ pub fn workload_name(wrapper: &str, uid: &str) -> String {
     let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, identity.as_bytes());
     let hex: String = hash.as_ref().iter().take(3).map(|byte| format!("{byte:02x}")).collect();
     format!("{}-{}", cut(&format!("appwrapper-{wrapper}"), 247), cut(&hex, 5))
+}
+
+/// The name of the Workload that a wrapper asks for, or else would be given.
+pub fn expected_workload(wrapper: &Metadata) -> String {
+    prebuilt_workload(wrapper).map_or_else(|| workload_name(&wrapper.name, &wrapper.uid), str::to_owned)
+}
+
+/// Selects the Workloads that were made for a wrapper, which older releases of Kueue named otherwise.
+pub fn workload_selector(wrapper: &Metadata) -> String {
+    format!("{}={}", key::JOB_UID, wrapper.uid)
 }
 
 #[cfg(test)]

@@ -28,10 +28,7 @@ pub struct Ailment {
 impl Planner<'_> {
     /// A failed pod, a crash loop, or a pod on a node that is gone.
     pub(super) fn ailment(&mut self, census: &Census) -> Option<Ailment> {
-        // An evicted pod stays as a failed one for good. If it is not replaced, that shows as a shortfall.
-        let failed = census.troubles(|member, trouble| {
-            !member.has_left && trouble.kind == TroubleKind::Failed && !member.pod.was_disrupted()
-        });
+        let failed = census.failures();
         if !failed.is_empty() {
             return Some(Ailment {
                 ending: self.blamed("FoundFailedPods", "", &failed, "failed"),

@@ -7,6 +7,7 @@ use std::{
 
 use oarlock_api::{
     condition::{Conditions, Truth},
+    names::LONGEST_PREFIX,
     problem::{cut, summary},
     workload::{
         ComponentStatus, Examined, Phase,
@@ -195,5 +196,5 @@ fn generated_name(wrapper: &Wrapper, index: usize, prefix: &str) -> String {
     (&wrapper.metadata.uid, &wrapper.metadata.resource_version, index).hash(&mut hasher);
     let bytes = hasher.finish().to_le_bytes();
     let suffix = bytes.iter().take(5).map(|byte| char::from(LETTERS[usize::from(*byte) % LETTERS.len()]));
-    cut(prefix, 58).chars().chain(suffix).collect()
+    cut(prefix, LONGEST_PREFIX).chars().chain(suffix).collect()
 }

@@ -12,7 +12,7 @@ use oarlock_controller_runtime::Key;
 use crate::observe::{
     Snapshot,
     object::Life,
-    pod::{Pod, PodPhase, Trouble},
+    pod::{Pod, PodPhase, Trouble, TroubleKind},
 };
 
 /// A component that has succeeded counts as all its pods, whatever became of them. No component's
@@ -124,6 +124,14 @@ impl<'a> Census<'a> {
         let mut found: Vec<_> = all.filter(|(member, trouble)| chosen(member, trouble)).collect();
         found.sort_by_key(|(member, trouble)| (trouble.time.is_none(), trouble.time, member.key));
         found
+    }
+
+    /// Those of pods that failed by themselves. An evicted pod stays as a failed one for good; if it is not
+    /// replaced, that shows as a shortfall.
+    pub fn failures(&self) -> Vec<(Member<'a>, &'a Trouble)> {
+        self.troubles(|member, trouble| {
+            !member.has_left && trouble.kind == TroubleKind::Failed && !member.pod.was_disrupted()
+        })
     }
 
     fn add_up(

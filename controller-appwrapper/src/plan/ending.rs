@@ -99,10 +99,7 @@ impl Planner<'_> {
     /// Like [`end`](Self::end), unless the trouble follows from a disruption. The exit codes of members
     /// that lost a peer say nothing, so even a terminal one is then excused.
     pub(super) fn end_unless_disrupted(&mut self, ending: Ending, census: &Census) {
-        let first_failure = census.troubles(|member, trouble| {
-            !member.has_left && trouble.kind == TroubleKind::Failed && !member.pod.was_disrupted()
-        });
-        let failed_at = first_failure.first().and_then(|(_, trouble)| trouble.time);
+        let failed_at = census.failures().first().and_then(|(_, trouble)| trouble.time);
         let began = if self.is(UNHEALTHY) { self.since(UNHEALTHY) } else { self.now.into() };
         // Its peers often notice that a node is gone before Kubernetes marks its pods.
         let is_cut_off = |member: &&Member| {

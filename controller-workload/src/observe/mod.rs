@@ -10,7 +10,7 @@ use kube::Client;
 use oarlock_api::{
     StringMap,
     config::Config,
-    kueue::{self, Setup, key, prebuilt_workload},
+    kueue::{self, Setup, prebuilt_workload},
     workload::{self as wrappers, AppWrapper, Toleration},
 };
 use oarlock_controller_runtime::{Cache, Index, Key, Manager, Objects, Priority, Queue, Raw, Watch};
@@ -116,18 +116,14 @@ impl Observer {
         let prebuilt = metadata.and_then(prebuilt_workload);
         let mut names: Vec<_> =
             cached.workloads.iter().map(|workload| workload.metadata.name.clone()).collect();
-        names.extend(
-            metadata
-                .map(|of| prebuilt.map_or_else(|| kueue::workload_name(&of.name, &of.uid), str::to_owned)),
-        );
+        names.extend(metadata.map(kueue::expected_workload));
         names.sort();
         names.dedup();
         let read =
             try_join_all(names.iter().map(async |name| self.workloads.get(&key.sibling(name)).await)).await?;
         let mut found: Vec<_> = read.into_iter().flatten().collect();
         if let Some(metadata) = metadata.filter(|_| found.is_empty()) {
-            found =
-                self.workloads.list(key.namespace(), &format!("{}={}", key::JOB_UID, metadata.uid)).await?;
+            found = self.workloads.list(key.namespace(), &kueue::workload_selector(metadata)).await?;
         }
         let mut workloads =
             found.iter().map(|raw| Workload::live(raw).map(Arc::new)).collect::<kube::Result<Vec<_>>>()?;

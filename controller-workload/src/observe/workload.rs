@@ -7,10 +7,9 @@ use oarlock_api::{
     condition::Conditions,
     kueue::{self, condition, key},
     metadata::{Metadata, Owner},
-    names::group_of,
     pod_template,
     quantity::{self, Amounts},
-    workload::{self, PodSetInfo, label},
+    workload::{PodSetInfo, label},
 };
 use oarlock_controller_runtime::{Key, Raw};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
@@ -147,7 +146,7 @@ impl Workload {
 
     /// The wrapper that controls it.
     pub fn wrapper(&self) -> Option<&Owner> {
-        self.metadata.controller().filter(|owner| is_wrapper(owner))
+        self.metadata.controlling_wrapper()
     }
 
     /// The wrapper from which it seems to descend. Anyone can write that label, so it is only a lead.
@@ -184,8 +183,4 @@ impl Assignment {
     pub fn distinct_flavors(&self) -> BTreeSet<&String> {
         self.flavors.values().collect()
     }
-}
-
-fn is_wrapper(owner: &Owner) -> bool {
-    owner.kind == workload::KIND && group_of(&owner.api_version) == workload::GROUP
 }

@@ -11,6 +11,7 @@ mod tests;
 use std::sync::Arc;
 
 use oarlock_api::{
+    json::type_of,
     kueue::{
         self, Setup,
         condition::{ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED},
@@ -255,8 +256,7 @@ impl<C: Catalog> Planner<'_, C> {
             components.iter().map(|sets| infos.by_ref().take(sets.len()).collect()).collect();
         for (component, infos) in self.wrapper.spec.components.iter().zip(&mut by_component) {
             let manifest = component.template.parse().unwrap_or_default();
-            let [api_version, kind] =
-                ["apiVersion", "kind"].map(|field| manifest[field].as_str().unwrap_or_default());
+            let [api_version, kind] = type_of(&manifest);
             if self.setup.may_queue_again(api_version, kind) {
                 infos.iter_mut().for_each(start::leave_room_for_a_child);
             }

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use oarlock_api::{
+    json::type_of,
     names::group_of,
     quantity::Amounts,
     workload::{GROUP, KIND},
@@ -31,8 +32,7 @@ pub struct Args {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let (config, mut wrappers) = (args.input.config()?, args.input.manifests()?);
     wrappers.retain(|manifest| {
-        let [api_version, kind] =
-            ["apiVersion", "kind"].map(|field| manifest.value[field].as_str().unwrap_or_default());
+        let [api_version, kind] = type_of(&manifest.value);
         group_of(api_version) == GROUP || kind.eq_ignore_ascii_case(KIND)
     });
     ensure!(!wrappers.is_empty(), "found no AppWrapper; `kubectl appwrapper wrap` makes one");

@@ -6,7 +6,7 @@ use oarlock_api::{
     config::AppWrapperConfig,
     kueue::check_labels,
     metadata::Metadata,
-    names::{is_dns_label, is_dns_subdomain, is_key, is_label_value},
+    names::{LONGEST_PREFIX, is_dns_label, is_dns_subdomain, is_key, is_label_value},
     pod_template,
     problem::{Findings, Problem, Quoted, cut, decode_strictly},
     quantity::{self, Amounts},
@@ -64,7 +64,7 @@ pub fn review(wrapper: &Value, namespace: &str, config: &AppWrapperConfig) -> Re
     for (field, found, expected) in [("apiVersion", api_version, API_VERSION), ("kind", kind, KIND)] {
         problems.extend((found != expected).then(|| Problem::new(field, format!("must be {expected}"))));
     }
-    let generated = metadata.generate_name.map(|prefix| format!("{}xxxxx", cut(&prefix, 58)));
+    let generated = metadata.generate_name.map(|prefix| format!("{}xxxxx", cut(&prefix, LONGEST_PREFIX)));
     let metadata = Metadata {
         name: metadata.name.filter(|name| !name.is_empty()).or(generated).unwrap_or_default(),
         namespace: metadata.namespace.filter(|own| !own.is_empty()).unwrap_or_else(|| namespace.to_owned()),

@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use oarlock_api::{
+    json::type_of,
     kueue::key,
+    metadata::SERVER_FIELDS,
     workload::{ANNOTATION_PREFIX, API_VERSION, KIND, kinds::Kinds, period},
 };
 use serde_json::{Map, Value, json};
@@ -19,16 +21,9 @@ use crate::{
 const QUEUE_LABELS: [&str; 3] = [key::QUEUE, key::PRIORITY_CLASS, key::MAX_EXECUTION_TIME];
 /// Where kinds keep the switch with which they wait for a queue. Nothing turns it off inside a wrapper.
 const SUSPEND_FIELDS: [&str; 2] = ["/spec/suspend", "/spec/runPolicy/suspend"];
-/// What `kubectl get -o yaml` adds, and a create must not have.
-const STORED_FIELDS: [&str; 14] = [
+/// What `kubectl get -o yaml` adds beside [`SERVER_FIELDS`], and a create must not have.
+const STORED_FIELDS: [&str; 7] = [
     "/status",
-    "/metadata/uid",
-    "/metadata/resourceVersion",
-    "/metadata/generation",
-    "/metadata/creationTimestamp",
-    "/metadata/deletionTimestamp",
-    "/metadata/deletionGracePeriodSeconds",
-    "/metadata/managedFields",
     "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
     "/metadata/labels/controller-uid",
     "/metadata/labels/batch.kubernetes.io~1controller-uid",
@@ -88,8 +83,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
 
 fn wrap(manifests: &[Manifest], args: &Args, namespace: Option<&str>, kinds: &Kinds) -> Result<Value> {
     let has_pods = |object: &&Value| {
-        let [api_version, kind] =
-            ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
+        let [api_version, kind] = type_of(object);
         kinds.find(api_version, kind).is_some_and(|kind| kind.has_pods())
     };
     let objects = || manifests.iter().map(|manifest| &manifest.value);
@@ -127,6 +121,7 @@ fn wrap(manifests: &[Manifest], args: &Args, namespace: Option<&str>, kinds: &Ki
         }
         let suspend_fields = if has_pods(&&template) { &SUSPEND_FIELDS[..] } else { &[] };
         STORED_FIELDS.iter().chain(suspend_fields).for_each(|field| drop(take(&mut template, field)));
+        SERVER_FIELDS.iter().for_each(|field| drop(take(&mut template, &format!("/metadata/{field}"))));
         components.push(json!({"template": template}));
     }
     labels.extend(args.queue.iter().map(|queue| (key::QUEUE.to_owned(), queue.as_str().into())));

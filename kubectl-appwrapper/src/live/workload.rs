@@ -3,9 +3,8 @@
 use kube::{Client, core::ApiResource};
 use oarlock_api::{
     condition::Conditions,
-    kueue::{self, key, prebuilt_workload},
+    kueue::{self, prebuilt_workload},
     metadata::Metadata,
-    workload::KIND,
 };
 use oarlock_controller_runtime::{Cache, Index, Key, Watch};
 use serde::Deserialize;
@@ -55,7 +54,7 @@ pub struct Workloads {
 
 impl Workload {
     pub fn wrapper(&self) -> Option<Key> {
-        let owner = self.metadata.controller().filter(|owner| owner.kind == KIND)?;
+        let owner = self.metadata.controlling_wrapper()?;
         Some(Key::new(&self.metadata.namespace, &owner.name))
     }
 }
@@ -65,9 +64,9 @@ impl Workloads {
     pub async fn start(client: &Client, namespace: &str, of: Option<&Metadata>) -> Result<Self, Queueing> {
         for resource in [kueue::resource("Workload"), kueue::older_resource("Workload")] {
             let all = Watch::new(resource.clone()).within(namespace);
-            let watch = match of.map(|wrapper| (prebuilt_workload(wrapper), &wrapper.uid)) {
+            let watch = match of.map(|wrapper| (prebuilt_workload(wrapper), wrapper)) {
                 Some((Some(name), _)) => all.only(&Key::new(namespace, name)),
-                Some((None, uid)) => all.labels(&format!("{}={uid}", key::JOB_UID)),
+                Some((None, wrapper)) => all.labels(&kueue::workload_selector(wrapper)),
                 None => all,
             };
             let cache: Cache<Workload> = Cache::start(client.clone(), watch, |raw| raw.decode().map(Some));

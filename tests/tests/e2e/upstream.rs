@@ -7,18 +7,10 @@ use oarlock_tests::{Cluster, Team, manifest::*};
 use oarlock_xtask::{Binary, NAMESPACE, root};
 use serde_json::{Value, json};
 
-fn folder(name: &str) -> PathBuf {
-    Path::new(&std::env::var("UPSTREAM_DATA").unwrap()).join("appwrapper").join(name)
-}
-
 /// Each YAML file in a folder, with its name less the extension.
-fn files(name: &str) -> Vec<(String, PathBuf)> {
-    let paths = std::fs::read_dir(folder(name)).unwrap().map(|entry| entry.unwrap().path());
-    let yaml = paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml"));
-    let files: Vec<_> =
-        yaml.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path)).collect();
-    assert!(!files.is_empty());
-    files
+fn files(folder: &str) -> impl Iterator<Item = (String, PathBuf)> {
+    let paths = upstream_files(folder).into_iter().map(|file| upstream_path(&file));
+    paths.map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), path))
 }
 
 /// The first document of a file, as kubectl reads it.
@@ -71,7 +63,7 @@ fn expected_pod_sets(file: &str) -> Vec<(&'static str, i64)> {
 #[ignore = "needs UPSTREAM_DATA"]
 async fn every_manifest_is_admitted_and_runs_with_the_right_pod_sets() {
     let cluster = Cluster::installed().await.with_stand_ins().await.start("").await;
-    for (file, path) in files("") {
+    for (file, path) in files("appwrapper") {
         let manifest = read(&cluster, &path).await;
         let team = match manifest["metadata"]["namespace"].as_str() {
             Some("default") | None => Team::on(&cluster).await,
@@ -96,7 +88,7 @@ async fn every_manifest_is_admitted_and_runs_with_the_right_pod_sets() {
 #[ignore = "needs UPSTREAM_DATA"]
 async fn every_configuration_loads_and_takes_effect() {
     let cluster = std::sync::Arc::new(Cluster::installed().await);
-    for (file, path) in files("config") {
+    for (file, path) in files("appwrapper/config") {
         let (queue, scheduler) = match file.as_str() {
             "mlbatch-k8s" | "mlbatch-rhoai" => (json!("default-queue"), "scheduler-plugins-scheduler"),
             "upstream-default" => (Value::Null, "default-scheduler"),
@@ -151,7 +143,8 @@ fn differences(at: &str, theirs: &Value, ours: &Value) -> Vec<String> {
 #[ignore = "needs UPSTREAM_DATA"]
 async fn the_crd_only_adds_optional_fields() {
     let cluster = Team::shared().await.cluster;
-    let theirs = read(&cluster, &folder("crds/workload.codeflare.dev_appwrappers.yaml")).await;
+    let theirs =
+        read(&cluster, &upstream_path("appwrapper/crds/workload.codeflare.dev_appwrappers.yaml")).await;
     let ours = read(&cluster, &root().join("deploy/base/crd.yaml")).await;
     let parts = [
         "group",

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use oarlock_api::{
+    json::{items, type_of},
     kueue::{MULTI_KUEUE, Mode, POD_SETS_GATE, gates, key::ADMISSION_GATED_BY, queue_name},
     names::to_label_value,
     workload::{FINALIZER, is_managed_by_us, label},
@@ -29,9 +30,8 @@ impl Defaulter {
     /// Whether a wrapper has a kind whose pods Kueue's own integration may count otherwise than we do.
     fn is_miscounted(&self, wrapper: &Object<'_>) -> bool {
         let spec = wrapper.spec::<Value>().unwrap_or_default();
-        spec["components"].as_array().into_iter().flatten().any(|component| {
-            let [api_version, kind] =
-                ["apiVersion", "kind"].map(|field| component["template"][field].as_str().unwrap_or_default());
+        items(&spec["components"]).iter().any(|component| {
+            let [api_version, kind] = type_of(&component["template"]);
             self.0.config.kinds.find(api_version, kind).is_some_and(|kind| kind.has_pods() && !kind.exact)
         })
     }

@@ -6,7 +6,7 @@ use kube::Client;
 use oarlock_api::{
     condition::Conditions,
     config::Config,
-    kueue::{self, DEFAULT_QUEUE, MULTI_KUEUE, Mode, Setup, condition, key, prebuilt_workload, queue_name},
+    kueue::{self, DEFAULT_QUEUE, MULTI_KUEUE, Mode, Setup, condition, key, queue_name},
     metadata::Metadata,
     problem::Problem,
     workload::AppWrapper,
@@ -186,17 +186,11 @@ impl Standing<'_> {
         let is_older = self.setup.served == kueue::Served::Older;
         let resource = if is_older { kueue::older_resource("Workload") } else { kueue::resource("Workload") };
         let workloads = Objects::new(self.of.client.clone(), resource);
-        let name = prebuilt_workload(wrapper)
-            .map_or_else(|| kueue::workload_name(&wrapper.name, &wrapper.uid), str::to_owned);
+        let name = kueue::expected_workload(wrapper);
         if workloads.get(&Key::new(self.namespace, &name)).await?.as_ref().is_some_and(holds_quota) {
             return Ok(true);
         }
-        // Older releases of Kueue named Workloads otherwise.
-        Ok(workloads
-            .list(self.namespace, &format!("{}={}", key::JOB_UID, wrapper.uid))
-            .await?
-            .iter()
-            .any(holds_quota))
+        Ok(workloads.list(self.namespace, &kueue::workload_selector(wrapper)).await?.iter().any(holds_quota))
     }
 
     fn is_left_to_its_owner(&self, wrapper: &Metadata) -> bool {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     names::group_of,
-    names::{LONGEST_LABEL, LONGEST_NAME, is_addressable, is_dns_subdomain},
+    names::{LONGEST_LABEL, LONGEST_NAME, LONGEST_PREFIX, is_addressable, is_dns_subdomain},
     problem::{Findings, Problem, Quoted, summary},
 };
 
@@ -102,7 +102,7 @@ impl AppWrapper {
 
 impl Examination {
     fn refuse(&mut self, field: impl Display, message: impl Display) {
-        self.findings.problems.push(Problem::new(field, message));
+        self.findings.refuse(field, message);
     }
 
     fn check_totals(&mut self) {
@@ -119,7 +119,7 @@ impl Examination {
             let warning = format!(
                 "has {count} pod sets; Kueue before 0.19 may take only {MOST_POD_SETS_IN_OLDER_KUEUE}"
             );
-            self.findings.warnings.push(Problem::new("spec.components", warning));
+            self.findings.warn("spec.components", warning);
         }
         if pods > MOST_PODS {
             self.refuse("spec.components", format!("asks for {pods} pods; the limit is {MOST_PODS}"));
@@ -175,9 +175,10 @@ impl Subject<'_> {
         let Examined { name, generate_name, .. } = examined;
         let longest = known.and_then(|kind| kind.longest_name).unwrap_or(LONGEST_NAME);
         let (field, sample) = match name.is_empty() {
-            true => {
-                ("template.metadata.generateName", format!("{}x", crate::problem::cut(generate_name, 58)))
-            }
+            true => (
+                "template.metadata.generateName",
+                format!("{}x", crate::problem::cut(generate_name, LONGEST_PREFIX)),
+            ),
             false => ("template.metadata.name", name.clone()),
         };
         let same = |other: &Examined| {
