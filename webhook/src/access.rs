@@ -6,7 +6,6 @@ use futures::future::join_all;
 use k8s_openapi::api::authentication::v1::UserInfo;
 use kube::Client;
 use oarlock_api::{
-    names::group_of,
     problem::{Problem, Quoted},
     workload::{Examined, kinds::Kinds},
 };
@@ -89,7 +88,7 @@ impl Access {
         let resource = served.as_ref().map(|served| served.resource.plural.as_str()).or(known).unwrap_or("*");
         if let Some(user) = user {
             let author = Author { client: &self.client, user: user.clone() };
-            if !author.may(Right::new("create", group_of(api_version), resource, namespace)).await? {
+            if !author.may(Right::in_version("create", api_version, resource, namespace)).await? {
                 let (name, namespace) =
                     (Quoted(user.username.as_deref().unwrap_or_default()), Quoted(namespace));
                 return Ok(Finding::Denied(match resource {

@@ -20,11 +20,12 @@ const MOST_NAMED: usize = 4;
 /// With more rights than this, asking first for all of them at once saves reviews.
 const FEW: usize = 4;
 
-/// One verb on one resource. An empty namespace or name stands for any.
+/// One verb on one resource. An empty version, namespace or name stands for any.
 #[derive(Clone)]
 pub struct Right {
     verb: String,
     group: String,
+    version: String,
     resource: String,
     namespace: String,
     name: String,
@@ -35,10 +36,17 @@ impl Right {
         Self {
             verb: verb.into(),
             group: group.into(),
+            version: String::new(),
             resource: resource.into(),
             namespace: namespace.into(),
             name: String::new(),
         }
+    }
+
+    /// RBAC ignores the version, but an authorization webhook is told it.
+    pub fn in_version(verb: &str, api_version: &str, resource: &str, namespace: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self { version: version.into(), ..Self::new(verb, group, resource, namespace) }
     }
 
     pub fn named(self, name: &str) -> Self {
@@ -61,9 +69,25 @@ impl Right {
     }
 }
 
+impl From<Right> for ResourceAttributes {
+    fn from(Right { verb, group, version, resource, namespace, name }: Right) -> Self {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
+        Self {
+            verb: Some(verb),
+            group: Some(group),
+            version: Some(version),
+            resource: Some(resource.into()),
+            subresource: Some(subresource.into()),
+            namespace: Some(namespace),
+            name: Some(name),
+            ..Default::default()
+        }
+    }
+}
+
 impl fmt::Display for Right {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { verb, group, resource, namespace, name } = self;
+        let Self { verb, group, resource, namespace, name, .. } = self;
         write!(f, "{verb} {resource}")?;
         for (word, part) in
             [(" of ", group), (" named ", name)].into_iter().filter(|(_, part)| !part.is_empty())
@@ -110,18 +134,9 @@ impl Author<'_> {
             .await
     }
 
-    pub async fn may(&self, Right { verb, group, resource, namespace, name }: Right) -> kube::Result<bool> {
-        let (resource, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
-        let attributes = ResourceAttributes {
-            verb: Some(verb),
-            group: Some(group),
-            resource: Some(resource.into()),
-            subresource: Some(subresource.into()),
-            namespace: Some(namespace),
-            name: Some(name),
-            ..Default::default()
-        };
-        let access = SubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
+    pub async fn may(&self, right: Right) -> kube::Result<bool> {
+        let access =
+            SubjectAccessReviewSpec { resource_attributes: Some(right.into()), ..Default::default() };
         rbac::may(self.client, self.user.clone(), access).await
     }
 }
@@ -131,5 +146,22 @@ pub async fn within_time<T>(question: impl Future<Output = kube::Result<T>>) -> 
     match tokio::time::timeout(PATIENCE, question).await {
         Ok(answered) => answered.map_err(|error| describe(&error)),
         Err(_elapsed) => Err("the API server did not answer in time".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_review_names_the_version_and_the_subresource() {
+        for (right, expected) in [
+            (Right::in_version("create", "batch/v1", "jobs", "a"), ["batch", "v1", "jobs", ""]),
+            (Right::in_version("create", "v1", "pods", "a"), ["", "v1", "pods", ""]),
+            (Right::new("patch", "", "services/status", "a"), ["", "", "services", "status"]),
+        ] {
+            let ResourceAttributes { group, version, resource, subresource, .. } = right.into();
+            assert_eq!([group, version, resource, subresource].map(Option::unwrap_or_default), expected);
+        }
     }
 }

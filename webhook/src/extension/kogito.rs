@@ -1,11 +1,8 @@
 //! Kogito's rules that need the API server.
 
-use oarlock_api::{
-    kogito::{
-        Backend, GROUP, INFRA, InfraSpec, RUNTIME, SUPPORTING_SERVICE, ServiceSpec, check_infra,
-        check_service, default_service,
-    },
-    names::group_of,
+use oarlock_api::kogito::{
+    Backend, GROUP, INFRA, InfraSpec, RUNTIME, SUPPORTING_SERVICE, ServiceSpec, check_infra, check_service,
+    default_service,
 };
 use oarlock_controller_runtime::{
     Objects,
@@ -59,7 +56,7 @@ async fn validate_infra(review: &mut Review<'_>) -> Result<(), Unchecked> {
     let Some((place, resource)) = distant.and_then(|it| Some((it.place().ok()?, it))) else { return Ok(()) };
     let (backend, api_version, _, plural) = Backend::SERVED[place];
     let mut rights =
-        vec![Right::new("get", group_of(api_version), plural, &resource.namespace).named(&resource.name)];
+        vec![Right::in_version("get", api_version, plural, &resource.namespace).named(&resource.name)];
     rights.extend((backend != Backend::Kafka).then(|| Right::new("get", "", "secrets", &resource.namespace)));
     Ok(review
         .require("spec.resource.namespace", "its address and credentials would be copied from there", rights)
