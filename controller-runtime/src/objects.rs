@@ -132,8 +132,11 @@ impl Objects {
             ..DeleteParams::background()
         };
         match self.call::<Raw>(self.within(key.namespace()).delete(key.name(), &params)).await {
-            Ok(object) if object.uid() == uid => Ok(Deleted::Leaving(Box::new(object))),
-            Ok(_status) => Ok(Deleted::Gone),
+            Ok(object) if object.uid() == uid && object.is_deleting() => {
+                Ok(Deleted::Leaving(Box::new(object)))
+            }
+            // A Status or, for some kinds, the object that was removed.
+            Ok(_) => Ok(Deleted::Gone),
             Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(Deleted::Gone),
             Err(error) => Err(error),
         }

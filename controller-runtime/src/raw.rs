@@ -78,6 +78,11 @@ impl Raw {
         self.identity.resource_version.as_deref().unwrap_or_default()
     }
 
+    /// Whether it has been asked to go.
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.metadata::<serde_json::Value>().is_ok_and(|metadata| !metadata["deletionTimestamp"].is_null())
+    }
+
     /// The resourceVersion as a number, which orders the writes to one resource. An extension
     /// server may use something else.
     pub(crate) fn revision(&self) -> Option<u64> {

@@ -74,7 +74,7 @@ impl Dependents {
 
     /// Has others' changes to a dependent wake its owner, and the kind's arrival wake all owners.
     pub fn waking<Spec: Part, Status: Part>(self, owners: &Owners<Spec, Status>) -> Self {
-        self.waking_if(owners, |_, _| true)
+        self.waking_for(owners, |_, _| true)
     }
 
     /// Like [`waking`](Self::waking), but an update that leaves our own fields alone counts only if
@@ -84,14 +84,21 @@ impl Dependents {
         owners: &Owners<Spec, Status>,
         matters: impl Fn(&Value, &Value) -> bool + Send + Sync + 'static,
     ) -> Self {
+        self.waking_for(owners, move |old, new| {
+            old.claim != new.claim || matters(&old.object(), &new.object())
+        })
+    }
+
+    fn waking_for<Spec: Part, Status: Part>(
+        self,
+        owners: &Owners<Spec, Status>,
+        counts: impl Fn(&Seen, &Seen) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let (by_uid, queue) = (owners.by_uid.clone(), owners.queue());
         self.listen(move |change| {
             let uids = change.both().filter_map(|seen| seen.owner.as_ref());
             let owners: Vec<_> = uids.flat_map(|uid| by_uid.keys(uid)).collect();
-            let counts = |(old, new): (&Arc<Seen>, &Arc<Seen>)| {
-                old.claim != new.claim || matters(&old.object(), &new.object())
-            };
-            if !owners.is_empty() && change.old.zip(change.new).is_none_or(counts) {
+            if !owners.is_empty() && change.old.zip(change.new).is_none_or(|(old, new)| counts(old, new)) {
                 queue.add_for(change, owners);
             }
         });
@@ -228,10 +235,12 @@ impl Dependents {
             let was_refused = std::mem::take(&mut refused);
             match written.as_ref().map_err(|error| (status_code(error), error)) {
                 Ok(reply) => {
-                    let written = self.project(reply)?;
+                    let taken_in = self.cache().get(key).filter(|it| it.version == reply.resource_version());
+                    let written = taken_in.map_or_else(|| self.project(reply), Ok)?;
                     if !matches!(step, Step::Repair(_) | Step::Tidy) {
                         *written.accepted.lock() = Some(desired.digest.clone());
                     }
+                    // The watch may have brought a later version meanwhile.
                     self.cache().get(key).into_iter().for_each(|cached| cached.inherit(&written));
                     seen = Some(written);
                 }
@@ -271,9 +280,8 @@ impl Dependents {
         }
         let mut turn = self.writes.turn(key).await;
         match self.objects.delete(key, &seen.uid, None).await.map_err(|error| self.failed(key, &error))? {
-            // Some kinds answer with the object that they have removed.
-            Deleted::Leaving(reply) if self.project(&reply)?.leaving => Ok(false),
-            _ => {
+            Deleted::Leaving(_) => Ok(false),
+            Deleted::Gone => {
                 turn.removed(&seen.uid);
                 Ok(true)
             }
