@@ -1,6 +1,6 @@
 //! Managed clusters: their connection, finalizer and status. It calls none of them.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use oarlock_api::{
@@ -11,70 +11,16 @@ use oarlock_controller_runtime::{
     Action, Key, Reconciler,
     dependent::{Error, Result, digest, secret_bytes},
 };
-use parking_lot::Mutex;
 
 use crate::{
     connection::{Connection, Health},
     ledger::Outcome,
+    links::Link,
     world::{Cluster, World},
 };
 
-/// How long a cluster that is being deleted may be unreachable before it is given up, and how long a
-/// connection outlives its Secret, which is often deleted a moment before the cluster and its bindings.
+/// How long a cluster that is being deleted may be unreachable before it is given up.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Clone)]
-pub struct Link {
-    /// Tells one kubeconfig from the next.
-    identity: String,
-    /// Or why there is none.
-    pub connection: std::result::Result<Arc<Connection>, String>,
-    /// That of the system binding.
-    system: Option<Outcome>,
-    down_since: Option<Timestamp>,
-    secret_gone_since: Option<Timestamp>,
-}
-
-impl Link {
-    pub fn health(&self) -> Health {
-        self.connection
-            .as_ref()
-            .map_or_else(|why| Health::Down(why.clone()), |connection| connection.health())
-    }
-}
-
-#[derive(Default)]
-pub struct Links(Mutex<HashMap<Key, Link>>);
-
-impl Links {
-    pub fn get(&self, cluster: &Key) -> Option<Link> {
-        self.0.lock().get(cluster).cloned()
-    }
-
-    /// Says whether that is news.
-    pub fn report(&self, cluster: &Key, through: &Link, outcome: Outcome) -> bool {
-        let mut links = self.0.lock();
-        let link = links.get_mut(cluster).filter(|link| link.identity == through.identity);
-        link.is_some_and(|link| link.system.replace(outcome.clone()) != Some(outcome))
-    }
-
-    /// Says whether there was one before.
-    fn replace(&self, cluster: &Key, link: Option<Link>) -> bool {
-        let mut links = self.0.lock();
-        let old = links.remove(cluster);
-        links.extend(link.map(|link| (cluster.clone(), link)));
-        old.iter().flat_map(|old| &old.connection).for_each(|connection| connection.replaced.cancel());
-        old.is_some()
-    }
-
-    /// Since when it has been down, as far as this was asked.
-    fn down_since(&self, cluster: &Key, now: Timestamp) -> Option<Timestamp> {
-        let mut links = self.0.lock();
-        let link = links.get_mut(cluster)?;
-        link.down_since = matches!(link.health(), Health::Down(_)).then(|| link.down_since.unwrap_or(now));
-        link.down_since
-    }
-}
 
 pub struct Clusters(pub Arc<World>);
 
@@ -112,8 +58,7 @@ impl Reconciler for Clusters {
             wakers.place(key, SYSTEM_BINDING);
         }
         self.report(&cluster, &link, is_used).await?;
-        let disconnect_at =
-            link.secret_gone_since.filter(|_| cluster.deleted.is_none()).map(|since| since + PATIENCE);
+        let disconnect_at = link.lingers_until().filter(|_| cluster.deleted.is_none());
         Ok(give_up_at.or(disconnect_at).map_or(Action::Done, Action::at))
     }
 }
@@ -127,15 +72,8 @@ impl Clusters {
             .await?
             .and_then(|secret| secret_bytes(&secret, "kubeconfig"));
         let identity = digest(&(cluster.uid(), name, &kubeconfig));
-        if let Some(link) = world.links.0.lock().get_mut(key) {
-            let is_missed = kubeconfig.is_none() && link.connection.is_ok();
-            link.secret_gone_since = is_missed.then(|| link.secret_gone_since.unwrap_or(now));
-            let lingers = link
-                .secret_gone_since
-                .is_some_and(|since| cluster.deleted.is_some() || now < since + PATIENCE);
-            if link.identity == identity || lingers {
-                return Ok(link.clone());
-            }
+        if let Some(link) = world.links.kept(cluster, &identity, kubeconfig.is_some(), now) {
+            return Ok(link);
         }
         let remote = match (check_cluster(cluster.name(), &cluster.spec).verdict(), kubeconfig) {
             (Err(why), _) => Err(why),
@@ -147,7 +85,7 @@ impl Clusters {
                 .map_err(|why| format!("the kubeconfig in Secret {name} {why}")),
         };
         let connection = remote.map(|remote| Arc::new(Connection::open(remote, cluster, &world.wakers)));
-        let link = Link { identity, connection, system: None, down_since: None, secret_gone_since: None };
+        let link = Link::new(identity, connection);
         world.links.replace(key, Some(link.clone()));
         world.wakers.all_on(key);
         Ok(link)

@@ -15,7 +15,7 @@ mod cluster;
 mod connection;
 mod desired;
 mod ledger;
-mod namespaces;
+mod links;
 mod placement;
 mod settings;
 mod world;

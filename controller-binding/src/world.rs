@@ -12,7 +12,7 @@ use oarlock_controller_runtime::{
     dependent::{Owner, Owners, Primary, ReadOnly},
 };
 
-use crate::{Settings, cluster::Links, desired::PUSHER_SECRET, ledger::Ledger, placement::Place};
+use crate::{Settings, desired::PUSHER_SECRET, ledger::Ledger, links::Links, placement::Place};
 
 pub type Binding = Primary<BindingSpec, BindingStatus>;
 pub type Cluster = Primary<ClusterSpec, ClusterStatus>;

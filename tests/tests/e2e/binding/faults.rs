@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use oarlock_testbed::{Fault, FaultProxy, Rule, eventually};
-use oarlock_tests::inline_kubeconfig;
+use oarlock_tests::{assert_mentions, inline_kubeconfig};
 
 use super::*;
 
@@ -65,6 +65,36 @@ async fn a_cluster_that_is_down_or_slow_delays_no_other_and_catches_up() {
     team.delete(&custom(CLUSTER, "west", json!({}))).await;
     team.gone(&bindings[2]).await;
     team.event("west", "LeftBehind").await;
+}
+
+#[tokio::test]
+async fn a_namespace_is_deleted_only_once_every_api_has_said_what_it_holds() {
+    let _turn = turn().await;
+    let ((team, _operator), east) = tokio::join!(start(&[]), Managed::start());
+    east.register(&team, "east").await;
+    team.create(&model()).await;
+    let app = team.create(&binding("app", "app", &["east/app/one"])).await;
+    team.says(&app, "Ready", READY).await;
+
+    // Its Service does not exist, so nothing is dialled.
+    let spec = json!({"group": "down.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": {"namespace": "default", "name": "none"}});
+    let api =
+        east.create(&object("apiregistration.k8s.io/v1", "APIService", "v1.down.example.com", spec)).await;
+    let is_listed = || async {
+        east.client.list_api_groups().await.unwrap().groups.iter().any(|it| it.name == "down.example.com")
+    };
+    eventually("the API to be listed", is_listed).await.unwrap();
+    team.delete(&app).await;
+    assert_mentions(
+        &states(&team, &app, "east Failed").await.to_string(),
+        &["Namespace app", "down.example.com/v1"],
+    );
+    let kept = east.found(&namespace("app")).await["metadata"].take();
+    assert!(kept["deletionTimestamp"].is_null() && kept["labels"]["oarlock.dev/owner"].is_string(), "{kept}");
+
+    east.delete(&api).await;
+    team.gone(&app).await;
+    assert_eq!(east.get(&namespace("app")).await, None);
 }
 
 #[tokio::test]

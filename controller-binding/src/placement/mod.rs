@@ -1,14 +1,16 @@
-//! One binding on one cluster.
+//! One binding on one cluster: what it should have there, and how that turned out.
+
+mod lodgers;
+mod namespaces;
+mod writes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use futures::future::join_all;
 use oarlock_api::{
     binding::{SYSTEM_BINDING, State},
-    deployment::unready,
     problem::{Quoted, cut},
 };
 use oarlock_controller_runtime::{
@@ -17,21 +19,14 @@ use oarlock_controller_runtime::{
 };
 
 use crate::{
-    cluster::Link,
     connection::{self, Connection, Health, Kind},
     desired::{self, Desired, MONITORING, Site},
     ledger::{Basis, Outcome},
-    namespaces,
+    links::Link,
     settings::MicroOperator,
     world::World,
 };
 
-/// What is within namespaces or beside them. Each stage waits for the one before, and they go in reverse.
-const STAGES: [&[Kind]; 3] = [
-    &[Kind::Secret, Kind::Account, Kind::ClusterRole, Kind::Role],
-    &[Kind::ClusterRoleBinding, Kind::RoleBinding],
-    &[Kind::Service, Kind::Deployment],
-];
 const LONGEST_MESSAGE: usize = 1024;
 
 pub struct Place {
@@ -183,7 +178,7 @@ impl Placements {
         let kept =
             |message: String| self.0.warn(owner, "NamespaceKept", &format!("{}: {message}", cluster.name()));
         let owner = connection::owner(owner, cluster);
-        let Some(mut objects) = objects else { return remove(connection, &owner, &kept).await };
+        let Some(mut objects) = objects else { return writes::remove(connection, &owner, &kept).await };
 
         let mut secrets = BTreeMap::new();
         for name in objects.secrets() {
@@ -201,14 +196,9 @@ impl Placements {
                 ));
             }
         };
-        let waiting = apply(connection, &owner, &objects).await?;
+        let waiting = writes::apply(connection, &owner, &objects).await?;
         // Only now, so that a component that moves within the cluster is never nowhere.
-        for kind in STAGES.concat().into_iter().rev() {
-            connection.of(kind).prune(&owner, |key| objects.has(kind, key)).await?;
-        }
-        let mut surplus = connection.of(Kind::Namespace).cached(&owner);
-        surplus.retain(|(key, _)| !objects.has(Kind::Namespace, key));
-        namespaces::remove(connection, surplus, &kept).await?;
+        writes::prune(connection, &owner, &objects, &kept).await?;
         Ok(match &waiting[..] {
             [] => Outcome::Is(State::Ready, note),
             _ => Outcome::Is(State::Progressing, format!("waiting for the pods of {}", waiting.join(", "))),
@@ -229,44 +219,4 @@ fn outcome(result: &Result<Option<Outcome>>) -> Option<Outcome> {
         Outcome::Is(state, message) => Outcome::Is(state, cut(&message, LONGEST_MESSAGE).to_owned()),
         gone => gone,
     })
-}
-
-/// Returns the Deployments that are not available yet.
-async fn apply(connection: &Connection, owner: &Owner, objects: &Desired) -> Result<Vec<String>> {
-    for (key, namespace) in objects.of(Kind::Namespace) {
-        namespaces::ensure(connection, owner, key, namespace.clone()).await?;
-    }
-    // A Secret's type cannot change.
-    let secrets = connection.of(Kind::Secret);
-    for (key, copy) in objects.of(Kind::Secret).filter(|(_, copy)| copy["type"].is_string()) {
-        if secrets.get(owner, key).is_some_and(|stored| stored["type"] != copy["type"]) {
-            secrets.delete(owner, key).await?;
-        }
-    }
-    let mut waiting = Vec::new();
-    for stage in STAGES {
-        let calls = stage.iter().map(|&kind| {
-            connection.of(kind).apply_each(owner, objects.of(kind).map(|(_, it)| it.clone()).collect())
-        });
-        for (&kind, stored) in stage.iter().zip(join_all(calls).await) {
-            let stored = objects.of(kind).zip(stored?).filter(|_| kind == Kind::Deployment);
-            waiting.extend(stored.filter_map(|((key, _), stored)| match unready(&stored)? {
-                "" => Some(key.to_string()),
-                obstacle => Some(format!("{key} ({obstacle})")),
-            }));
-        }
-    }
-    Ok(waiting)
-}
-
-async fn remove(connection: &Connection, owner: &Owner, kept: &(impl Fn(String) + Sync)) -> Result<Outcome> {
-    let waiting = || Ok(Outcome::Is(State::Progressing, "waiting for its objects to go".into()));
-    for stage in STAGES.iter().rev() {
-        let gone = join_all(stage.iter().map(|&kind| connection.of(kind).clean_up(owner))).await;
-        if gone.into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
-            return waiting();
-        }
-    }
-    let ours = connection.of(Kind::Namespace).list(owner).await?;
-    if namespaces::remove(connection, ours, kept).await? { Ok(Outcome::Gone) } else { waiting() }
 }
