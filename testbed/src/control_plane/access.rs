@@ -20,9 +20,9 @@ use kube::{
     api::PostParams,
     client::{Body, ConfigExt},
 };
-use rcgen::{CertifiedKey, KeyPair};
+use rcgen::{CertificateParams, CertifiedKey, DnType, KeyPair};
 use rustls::crypto::CryptoProvider;
-use serde_json::json;
+use serde_json::{Value, json};
 use tower::ServiceBuilder;
 
 use crate::{ControlPlane, Error, Result, error::During};
@@ -64,6 +64,9 @@ impl Credentials {
 }
 
 impl ControlPlane {
+    /// The user of [`certificate_kubeconfig`](Self::certificate_kubeconfig), who has no rights until given some.
+    pub const CERTIFIED_USER: &str = "certified";
+
     /// The admin's client configuration.
     pub fn config(&self) -> Config {
         self.config_of(ADMIN_USER)
@@ -97,6 +100,13 @@ impl ControlPlane {
         let token = reply.status.and_then(|status| status.token);
         let token = token.ok_or_else(|| Error::Usage(format!("{namespace}/{name} was given no token")))?;
         write_kubeconfig(self.dir(), &self.kubeconfig_text(&token, namespace))
+    }
+
+    /// Writes a kubeconfig with a client certificate and no token, and returns its path.
+    pub fn certificate_kubeconfig(&self) -> Result<PathBuf> {
+        let [certificate, key] = ["client.crt", "client.key"].map(|file| self.dir().join(file));
+        let user = json!({"client-certificate": certificate.display().to_string(), "client-key": key.display().to_string()});
+        write_kubeconfig(self.dir(), &self.kubeconfig_with(user, "default"))
     }
 
     pub(crate) fn kubeconfig_of(&self, user: &str) -> Result<PathBuf> {
@@ -138,6 +148,11 @@ impl ControlPlane {
         self.write("tls.crt", cert.pem())?;
         self.write("tls.key", signing_key.serialize_pem())?;
         self.write("tls.pub", signing_key.public_key_pem())?;
+        // It is its own CA.
+        let (key, mut client) = (KeyPair::generate().during("make a key")?, CertificateParams::default());
+        client.distinguished_name.push(DnType::CommonName, Self::CERTIFIED_USER);
+        self.write("client.crt", client.self_signed(&key).during("make a certificate")?.pem())?;
+        self.write("client.key", key.serialize_pem())?;
         let line = |user| format!("{},{user},{user},system:masters\n", self.credentials.token(user));
         self.write(
             "tokens.csv",
@@ -148,13 +163,17 @@ impl ControlPlane {
     }
 
     pub(super) fn kubeconfig_text(&self, token: &str, namespace: &str) -> String {
+        self.kubeconfig_with(json!({"token": token}), namespace)
+    }
+
+    fn kubeconfig_with(&self, user: Value, namespace: &str) -> String {
         let ca = self.dir().join("tls.crt").display().to_string();
         let name = "testbed";
         json!({
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": name, "cluster": {"server": self.url(), "certificate-authority": ca}}],
-            "users": [{"name": name, "user": {"token": token}}],
+            "users": [{"name": name, "user": user}],
             "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
             "current-context": name,
         })

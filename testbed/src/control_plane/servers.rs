@@ -25,6 +25,7 @@ const API_SERVER: &[&str] = &[
     "--tls-cert-file=tls.crt",
     "--tls-private-key-file=tls.key",
     "--token-auth-file=tokens.csv",
+    "--client-ca-file=client.crt",
     "--service-account-issuer=https://kubernetes.default.svc",
     "--service-account-key-file=tls.pub",
     "--service-account-signing-key-file=tls.key",

@@ -1,6 +1,7 @@
 //! `controller-binding`, on a control plane of its own with others to manage. All are on loopback.
 
 mod faults;
+mod kubeconfigs;
 mod placing;
 mod upstream;
 

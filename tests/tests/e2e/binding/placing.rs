@@ -89,6 +89,13 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
             && monitoring.get(&pods_of("prom-pusher-system")).await.is_some()
     );
     assert_eq!(
+        ["PUSHGATEWAY_URL", "PULL_URL_prometheus_pusher"].map(|name| variable(container(&pusher), name)),
+        [
+            "http://vmi-shop-prometheus-gw.verrazzano-system.svc.cluster.local:9091",
+            "http://prometheus.istio-system.svc.cluster.local:9090/federate?match%5B%5D=%7Bjob%3D%7E%22shop%28%5F%2E%2A%29%3F%22%7D"
+        ]
+    );
+    assert_eq!(
         monitoring.found(&secret("prom-pusher-shop", json!({}))).await["data"],
         json!({"password": "aHVudGVyMg=="})
     );
@@ -222,12 +229,32 @@ async fn what_is_anothers_is_neither_changed_nor_deleted_nor_lent() {
         &editor.refusal(&binding("theirs", "app", &["east/taken/app"])).await,
         &["kubeconfigs", "may not get secrets named east"],
     );
-    let from_file = std::fs::read_to_string(east.kubeconfig().await).unwrap();
-    let refused = register(&team, "from-file", &from_file).await;
+}
+
+#[tokio::test]
+async fn flags_shape_the_pushers_and_micro_operators() {
+    let _turn = turn().await;
+    let flags =
+        [&INSTALLATION[..], &["--use-system-vmi", "--pull-secrets=pull", "--weblogic-memory=1Gi"]].concat();
+    let ((team, _operator), east) = tokio::join!(start(&flags), Managed::start());
+    east.register(&team, "east").await;
+    team.create(&secret("verrazzano", json!({"password": "hunter2"}))).await;
+    let pull = team.create(&secret("pull", json!({"key": "1"}))).await;
+    team.create(&custom(MODEL, "shop", json!({"weblogicDomains": [{"name": "books"}]}))).await;
+    team.create(&binding("shop", "shop", &["east/books/books"])).await;
+
+    let (pusher, system) =
+        (east.at("monitoring").found(&pods_of("prom-pusher-shop")).await, east.at("verrazzano-system"));
     assert_mentions(
-        &team.says(&refused, "Ready", "False Unreachable").await,
-        &["certificate-authority", "only inline"],
+        &variable(container(&pusher), "PUSHGATEWAY_URL").to_string(),
+        &["//vmi-system-prometheus-gw."],
     );
-    team.delete(&refused).await;
-    team.gone(&refused).await;
+    let micro_operator = system.found(&pods_of("verrazzano-wko-operator")).await;
+    assert_has(
+        container(&micro_operator),
+        json!({"image": "wls:1", "resources": {"requests": {"memory": "1Gi"}}}),
+    );
+    let account = system.found(&named("v1", "ServiceAccount", "verrazzano-system")).await;
+    assert_eq!(account["imagePullSecrets"], json!([{"name": "pull"}]));
+    assert_eq!(system.found(&pull).await["data"], pull["data"]);
 }

@@ -12,7 +12,8 @@ async fn a_control_plane_waits_for_its_data_plane_and_is_given_the_way_to_it() {
     let own = json!([{"name": "CONTROLLER_ELECTION_ID", "value": "mine"}, {"name": "CONTROLLER_PUBLISH_SERVICE", "value": "not/this"}]);
     let plane = control_plane("kong", "kong")
         .with("/spec/deployment/podTemplateSpec/spec/containers/0/env", own)
-        .with("/spec/gatewayClass", "kong");
+        .with("/spec/gatewayClass", "kong")
+        .with("/spec/ingressClass", "public");
     let plane = team.create(&plane).await;
     assert_has(
         &plane,
@@ -37,6 +38,7 @@ async fn a_control_plane_waits_for_its_data_plane_and_is_given_the_way_to_it() {
         ("PUBLISH_SERVICE", here("dataplane-ingress-kong")),
         ("KONG_ADMIN_SVC", here("dataplane-admin-kong")),
         ("ELECTION_ID", "mine".into()),
+        ("INGRESS_CLASS", "public".into()),
         ("WATCH_NAMESPACE", team.namespace.clone()),
     ] {
         assert_eq!(*variable(container(&made), &format!("CONTROLLER_{name}")), value);

@@ -186,3 +186,26 @@ async fn pods_follow_each_change_of_an_infra_and_keep_what_they_need() {
     team.patch(&shop, json!({"spec": {"trustStoreSecret": null}})).await;
     team.gone(&config_map("extra-properties")).await;
 }
+
+#[tokio::test]
+async fn a_kafka_of_the_newer_api_is_used_from_when_that_is_served() {
+    let team = Team::on(&oarlock_tests::Cluster::extended(&[Binary::Kogito], async |_| {}).await).await;
+    let (_operator, _pods) = start_for(&team).await;
+    let events = team.create(&using("events", "kafka.strimzi.io/v1", "Kafka", "broker")).await;
+    team.says(&events, "Configured", "False ResourceAPINotFound").await;
+    team.cluster.stack.plane.stand_in_crd("kafka.strimzi.io", "v1", "Kafka", "kafkas").await.unwrap();
+    team.says(&events, "Configured", "False ResourceNotFound").await;
+
+    let broker = team.create(&object("kafka.strimzi.io/v1", "Kafka", "broker", json!({}))).await;
+    let listeners = json!([{"name": "plain", "bootstrapServers": "broker:9092"}]);
+    team.patch_status(
+        &broker,
+        json!({"conditions": [{"type": "Ready", "status": "True"}], "listeners": listeners}),
+    )
+    .await;
+    team.says(&events, "Configured", CONFIGURED).await;
+    assert_eq!(
+        team.found(&config_map("events-connection")).await["data"]["kafka.bootstrap.servers"],
+        "broker:9092"
+    );
+}

@@ -56,6 +56,7 @@ async fn a_pod_that_misbehaves_is_reported_and_what_was_stored_stays() {
         ("huge", listing("huge"), "more than the 950000 bytes"),
         ("climbing", listing("../../secret"), "cannot be a file's name"),
         ("moved", listing("moved"), "not served"),
+        ("long", Page::Text(" ".repeat(1 << 17)), "more than the 65536 bytes"),
         ("many", Page::Text(json!(vec!["a.proto"; 257]).to_string()), "more than 256 files"),
     ];
     let checks = cases.map(async |(name, page, cause)| {

@@ -4,6 +4,7 @@ mod bad_input;
 mod certificates;
 mod chaos;
 mod election;
+mod opt_in;
 mod periods;
 mod takeover;
 
