@@ -10,15 +10,15 @@ use super::{
     Error, OPERATOR_LABEL, OWNER_LABEL, Owner, Owners, Part, Result, Seen,
     desired::{Desired, Kind, Method},
     own_writes::OwnWrites,
-    seen::{is_transient, repairer},
+    seen::{is_makers, is_transient, repairer},
     step::{self, Step},
 };
 use crate::{
     Cache, Change, Deleted, Index, Key, Manager, Objects, Raw, Remote, Watch, objects::found, status_code,
 };
 
-/// Enough for a repair, which takes four, with two conflicts on the way.
-const MOST_STEPS: usize = 7;
+/// Enough to inherit an object and repair it, with two conflicts on the way.
+const MOST_STEPS: usize = 9;
 /// For the objects of one set.
 const CALLS_AT_ONCE: usize = 8;
 
@@ -203,9 +203,17 @@ impl Dependents {
         Ok(all)
     }
 
+    /// Puts an owner's labels on an object that has no owner, so that the owner may write it.
+    pub async fn adopt(&self, owner: &Owner, key: &Key, seen: &Seen) -> Result<()> {
+        self.label(key, seen, json!({OPERATOR_LABEL: self.kind.operator, OWNER_LABEL: owner.uid()})).await
+    }
+
     /// Takes our labels off an object that is to outlive its owner. It must have no owner reference.
     pub async fn disown(&self, key: &Key, seen: &Seen) -> Result<()> {
-        let labels = json!({OPERATOR_LABEL: null, OWNER_LABEL: null});
+        self.label(key, seen, json!({OPERATOR_LABEL: null, OWNER_LABEL: null})).await
+    }
+
+    async fn label(&self, key: &Key, seen: &Seen, labels: Value) -> Result<()> {
         let patch = json!({"metadata": {"resourceVersion": seen.version, "labels": labels}});
         self.objects.merge(key, &patch).await.map(drop).map_err(|error| self.failed(key, &error))
     }
@@ -231,13 +239,14 @@ impl Dependents {
                     turn.write(self.objects.replace(key, &repairer(operator), object)).await
                 }
                 Step::Tidy => turn.write(self.tidy(key)).await,
+                Step::Inherit => turn.write(self.inherit(key, owner)).await,
             };
             let was_refused = std::mem::take(&mut refused);
             match written.as_ref().map_err(|error| (status_code(error), error)) {
                 Ok(reply) => {
                     let taken_in = self.cache().get(key).filter(|it| it.version == reply.resource_version());
                     let written = taken_in.map_or_else(|| self.project(reply), Ok)?;
-                    if !matches!(step, Step::Repair(_) | Step::Tidy) {
+                    if !matches!(step, Step::Repair(_) | Step::Tidy | Step::Inherit) {
                         *written.accepted.lock() = Some(desired.digest.clone());
                     }
                     // The watch may have brought a later version meanwhile.
@@ -256,15 +265,27 @@ impl Dependents {
     }
 
     async fn tidy(&self, key: &Key) -> kube::Result<Raw> {
-        let live = self.objects.get_metadata(key).await?.map(|raw| raw.decode::<Value>());
-        let metadata =
-            live.transpose().map_err(kube::Error::SerdeError)?.unwrap_or_default()["metadata"].take();
-        let records = metadata["managedFields"].as_array().into_iter().flatten();
-        let kept: Value = records
-            .filter(|it| !is_transient(it["manager"].as_str().unwrap_or_default(), &self.kind.operator))
-            .cloned()
-            .collect();
-        let patch = json!({"resourceVersion": metadata["resourceVersion"], "managedFields": kept});
+        let lasts =
+            |it: &Value| !is_transient(it["manager"].as_str().unwrap_or_default(), &self.kind.operator);
+        self.edit_records(key, |records| records.retain(lasts)).await
+    }
+
+    async fn inherit(&self, key: &Key, owner: &Owner) -> kube::Result<Raw> {
+        self.edit_records(key, |records| {
+            if let Some(makers) = records.iter_mut().find(|it| is_makers(&it["fieldsV1"], owner.uid())) {
+                (makers["manager"], makers["operation"]) =
+                    (self.kind.operator.as_str().into(), "Apply".into());
+            }
+        })
+        .await
+    }
+
+    async fn edit_records(&self, key: &Key, edit: impl FnOnce(&mut Vec<Value>)) -> kube::Result<Raw> {
+        let live = self.objects.get_metadata(key).await?.map(|raw| raw.metadata::<Value>());
+        let metadata = live.transpose().map_err(kube::Error::SerdeError)?.unwrap_or_default();
+        let mut records = metadata["managedFields"].as_array().cloned().unwrap_or_default();
+        edit(&mut records);
+        let patch = json!({"resourceVersion": metadata["resourceVersion"], "managedFields": records});
         self.objects.merge(key, &json!({"metadata": patch})).await
     }
 

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{DIGEST, OWNER_LABEL, own_writes::Versioned};
 use crate::{Packed, Raw};
@@ -16,8 +16,10 @@ pub struct Seen {
     pub(super) owner: Option<String>,
     /// Or inherited. A copy of a dependent has its marks, but no record of our writing it.
     pub(super) written_by_us: bool,
-    /// Another operator made it for our owner, and we have never written it.
-    pub(super) inherited: bool,
+    /// It has a record of our writing it.
+    pub(super) recorded: bool,
+    /// Another operator made it for our owner, and still has its record of that.
+    pub(super) has_maker: bool,
     pub(super) leaving: bool,
     /// It has the record of a replacement, which would keep fields that we no longer apply.
     pub(super) repaired: bool,
@@ -50,6 +52,11 @@ pub(super) fn is_transient(manager: &str, operator: &str) -> bool {
     manager == repairer(operator) || manager == "before-first-apply"
 }
 
+/// Whether a record's fields are those of whoever tied the object to this owner.
+pub(super) fn is_makers(fields: &Value, owner: &str) -> bool {
+    fields["f:metadata"]["f:ownerReferences"][format!("k:{}", json!({"uid": owner}))].is_object()
+}
+
 impl Seen {
     pub(super) fn new(raw: &Raw, operator: &str) -> serde_json::Result<Self> {
         let mut object: serde_json::Map<String, Value> = raw.decode()?;
@@ -58,8 +65,7 @@ impl Seen {
         let records = object.get_mut("metadata").and_then(|it| it.as_object_mut()?.remove("managedFields"));
         let records: Vec<Record> = records.map(serde_json::from_value).transpose()?.unwrap_or_default();
         let repaired = records.iter().any(|record| is_transient(&record.manager, operator));
-        let recorded = !records.is_empty();
-        let ours = records.into_iter().filter(|it| it.manager == operator && it.subresource.is_empty());
+        let ours = records.iter().filter(|it| it.manager == operator && it.subresource.is_empty());
         let ours = ours.max_by_key(|record| record.operation == "Apply");
 
         let object = Value::Object(object);
@@ -70,25 +76,27 @@ impl Seen {
         let leaving = !metadata["deletionTimestamp"].is_null();
         let inherited = ours.is_none() && controller.is_some() && metadata["annotations"][DIGEST].is_null();
         let marks = (raw.uid(), owner, leaving, &metadata["annotations"][DIGEST]);
-        let claim = match &ours {
+        let claim = match ours {
             Some(record) if record.operation == "Apply" => hash((marks, &record.fields_v1)),
             _ => {
                 let content = object.as_object().into_iter().flatten();
                 let content = content.filter(|(name, _)| *name != "status" && *name != "metadata");
-                hash((marks, ours.as_ref().map(|record| &record.fields_v1), content.collect::<Vec<_>>()))
+                hash((marks, ours.map(|record| &record.fields_v1), content.collect::<Vec<_>>()))
             }
         };
         Ok(Self {
             uid: raw.uid().to_owned(),
             version: raw.resource_version().to_owned(),
             owner: owner.map(str::to_owned),
-            written_by_us: ours.is_some() || inherited || !recorded,
-            inherited,
+            written_by_us: ours.is_some() || inherited || records.is_empty(),
+            recorded: ours.is_some(),
+            has_maker: inherited
+                && records.iter().any(|it| is_makers(&it.fields_v1, owner.unwrap_or_default())),
             leaving,
             repaired,
             claim,
             accepted: Mutex::default(),
-            fields: Packed::new(&ours.unwrap_or_default().fields_v1)?,
+            fields: Packed::new(ours.map_or(&Value::Null, |record| &record.fields_v1))?,
             object: Packed::new(&object)?,
         })
     }

@@ -1,6 +1,6 @@
 //! The next write that brings one object to what is desired. No I/O.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Error, Result, Seen,
@@ -18,13 +18,16 @@ pub(super) enum Step {
     Create(Value),
     Replace(Value),
     /// A replacement, for when the merge of an apply with what others wrote is invalid: two ports of
-    /// one name, say. Also the first write of an inherited object.
+    /// one name, say.
     Repair(Value),
     /// Takes a repair's record of fields off the object.
     Tidy,
+    /// Makes its maker's record ours. The next apply then removes what only the maker had set, and keeps
+    /// what users have added.
+    Inherit,
 }
 
-/// `refused` says that one way of writing `found` was invalid. Every write but a creation is conditional on the
+/// `refused` says that an apply to `found` was invalid. Every write but a creation is conditional on the
 /// version that was seen.
 pub(super) fn next(
     kind: &Kind,
@@ -41,7 +44,8 @@ pub(super) fn next(
             _ => Step::Create(at(None)),
         });
     };
-    if found.owner() != Some(&desired.owner) {
+    // One that someone has stripped of its marks is known by our record.
+    if found.owner().map_or(!found.recorded, |owner| owner != desired.owner) {
         return Err(Error::Foreign(name.clone(), key.clone()));
     }
     if found.leaving {
@@ -61,13 +65,8 @@ pub(super) fn next(
     Ok(match method {
         _ if is_current && found.repaired => Step::Tidy,
         _ if is_current => Step::Done(actual),
-        // Its maker's record goes too, or no field that both of us have set could ever be removed.
-        Method::Apply if found.inherited && !refused => {
-            let mut replacement = replacement();
-            replacement["metadata"]["managedFields"] = json!([{}]);
-            Step::Repair(replacement)
-        }
-        Method::Apply if refused && !found.inherited => Step::Repair(replacement()),
+        Method::Apply if found.has_maker => Step::Inherit,
+        Method::Apply if refused => Step::Repair(replacement()),
         Method::Apply => Step::Apply(at(Some(&found.version))),
         _ => Step::Replace(replacement()),
     })

@@ -248,20 +248,22 @@ async fn drift_is_repaired_and_a_dropped_field_is_removed() {
 }
 
 #[tokio::test]
-async fn an_inherited_object_loses_what_is_dropped_and_a_copy_is_never_pruned() {
+async fn an_inherited_object_loses_only_its_makers_fields_and_a_copy_is_never_pruned() {
     let (team, _operator) = start().await;
     let heir = team.create(&puppet("heir", "apply", &[])).await;
     let reference = json!({"apiVersion": "example.com/v1", "kind": "Puppet", "name": "heir", "uid": heir["metadata"]["uid"], "controller": true});
     let old = map("old", json!({"kept": "1", "shared": "1", "stale": "1"}))
         .with("/metadata/ownerReferences", json!([reference]));
     let old = team.create(&old).await;
+    let edit = format!(r#"patch configmap old -n {} -p {{"data":{{"users":"1"}}}}"#, team.namespace);
+    oarlock_tests::kubectl(&team.cluster.stack.plane, &edit).await;
     for data in [json!({"kept": "1", "shared": "1"}), json!({"kept": "1"})] {
         assert_eq!(make(&team, &puppet("heir", "apply", &[&map("old", data.clone())])).await, "");
         assert_has(
             &team.found(&old).await["metadata"],
-            json!({"uid": old["metadata"]["uid"], "managedFields": [{"manager": "puppet"}]}),
+            json!({"uid": old["metadata"]["uid"], "managedFields": [{"manager": "puppet"}, {"manager": "kubectl-patch"}]}),
         );
-        assert_eq!(team.found(&old).await["data"], data);
+        assert_eq!(team.found(&old).await["data"], data.with("/users", "1"));
     }
 
     let mut copy = team.found(&old).await.with("/metadata/name", "copy");
