@@ -44,6 +44,8 @@ pub struct Findings {
     pub problems: Vec<Problem>,
     /// What its author should know.
     pub warnings: Vec<Problem>,
+    /// Fields that we do not know: mistyped, or newer than our bindings. Whether they refuse is the caller's call.
+    pub unknown_fields: Vec<Problem>,
 }
 
 impl Findings {
@@ -64,9 +66,11 @@ impl Findings {
         }
     }
 
-    /// Refuses what does not decode as `T`. A field that `T` lacks may be newer, so it gets a warning.
+    /// Refuses what does not decode as `T`, and notes each field that `T` lacks.
     pub fn decode<'a, T: Deserialize<'a>>(&mut self, field: &str, value: &'a Value) -> Option<T> {
-        decode_strictly(value, field, &mut self.warnings).map_err(|problem| self.problems.push(problem)).ok()
+        decode_strictly(value, field, &mut self.unknown_fields)
+            .map_err(|problem| self.problems.push(problem))
+            .ok()
     }
 
     /// The problems in one line, if there are any.

@@ -169,6 +169,17 @@ impl Answer {
     pub fn include(&mut self, findings: Findings) {
         self.findings.problems.extend(findings.problems);
         self.findings.warnings.extend(findings.warnings);
+        self.findings.unknown_fields.extend(findings.unknown_fields);
+    }
+
+    /// Refuses unknown fields, unless the request asks for a warning or for nothing.
+    pub fn judge_unknown(&mut self, request: &Request<'_>) {
+        let fields = std::mem::take(&mut self.findings.unknown_fields);
+        match request.options.as_ref().map(|options| options.field_validation.as_str()) {
+            Some("Ignore") => {}
+            Some("Warn") => self.findings.warnings.extend(fields),
+            _ => self.findings.problems.extend(fields),
+        }
     }
 }
 
@@ -266,7 +277,7 @@ struct Verdict<'a> {
 
 impl<'a> Verdict<'a> {
     fn new(request: &'a Request<'_>, answer: Answer) -> serde_json::Result<Self> {
-        let Findings { mut problems, warnings } = answer.findings;
+        let Findings { mut problems, warnings, .. } = answer.findings;
         if let Some(more) = problems.len().checked_sub(MOST_PROBLEMS).filter(|more| *more > 0) {
             problems.truncate(MOST_PROBLEMS);
             problems.push(Problem::new("spec", format!("has {more} more problems")));

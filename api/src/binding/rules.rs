@@ -88,8 +88,11 @@ fn check_component(component: Component<'_>, field: &str, found: &mut Findings) 
     match component {
         Component::Generic(generic) => {
             let (pod, field) = (&generic.deployment.0, format!("{field}.deployment"));
-            check_spec(pod, &field, &mut found.problems, &mut found.warnings);
+            check_spec(pod, &field, found);
             check_privileges(pod, &field, found);
+            if !matches!(pod["restartPolicy"].as_str(), None | Some("" | "Always")) {
+                found.refuse(format_args!("{field}.restartPolicy"), "must be Always, as in any Deployment");
+            }
             for (list, index, container) in containers(pod) {
                 let field = format!("{field}.{list}[{index}]");
                 found.name(
@@ -223,6 +226,10 @@ mod tests {
         let cases = [
             (container(json!({"securityContext": {"capabilities": {"add": ["CHOWN"]}}})), ""),
             (rest("a", "HOST", "PORT"), ""),
+            (
+                pod(json!({"containers": containers, "restartPolicy": "Never"})),
+                "spec.genericComponents[0].deployment.restartPolicy",
+            ),
             (pod(json!({})), "spec.genericComponents[0].deployment.containers"),
             (pod(Value::Null), "spec.genericComponents[0].deployment"),
             (

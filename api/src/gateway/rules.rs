@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
 
 use super::{
-    CONTROLLER_CONTAINER, CONTROLLER_NAME, ControlPlaneSpec, DataPlaneSpec, Ingress, PROXY_CONTAINER,
+    CONTROLLER_CONTAINER, CONTROLLER_NAME, ControlPlaneSpec, DataPlaneSpec, GROUP, Ingress, PROXY_CONTAINER,
     PUBLISH_SERVICE, Pods, ServiceType, WATCH_NAMESPACE, WatchType,
 };
 use crate::{
@@ -13,13 +14,31 @@ use crate::{
     json::fill,
     json::items,
     names::{DNS_LABEL, LABEL_KEY, LABEL_VALUE, OBJECT_NAME, SERVICE_NAME},
-    pod_template::{self, containers, handlers},
+    pod_template::{self, containers, handlers, merge},
     problem::{Findings, Quoted},
 };
 
 const TEMPLATE: &str = "spec.deployment.podTemplateSpec";
 /// The author's rights are reviewed in each, within the time of one admission.
 const MOST_NAMESPACES: usize = 32;
+
+/// The container that we make, and that a template is merged with.
+struct Main {
+    name: &'static str,
+    oldest: (u64, u64, u64),
+    probes: &'static [&'static str],
+    /// The label that selects its pods, beside `app`.
+    selector: &'static str,
+}
+
+const CONTROLLER: Main = Main {
+    name: CONTROLLER_CONTAINER,
+    oldest: (3, 1, 2),
+    probes: &["livenessProbe", "readinessProbe"],
+    selector: "managed-by",
+};
+const PROXY: Main =
+    Main { name: PROXY_CONTAINER, oldest: (3, 0, 0), probes: &["readinessProbe"], selector: "selector" };
 
 /// Fills in the spec of a new ControlPlane.
 pub fn default_control_plane(spec: &mut Value) {
@@ -35,7 +54,13 @@ pub fn default_data_plane(spec: &mut Value) {
 
 /// The rules on a ControlPlane, but for its author's rights.
 pub fn check_control_plane(name: &str, spec: &ControlPlaneSpec) -> Findings {
-    let mut found = check_pods(name, &spec.deployment, CONTROLLER_CONTAINER, (3, 1, 2));
+    let mut found = check_pods(name, &spec.deployment, CONTROLLER);
+    if !spec.deployment.pod_template_spec.0["spec"]["serviceAccountName"].is_null() {
+        found.warn(
+            TEMPLATE,
+            "with a serviceAccountName, the pods have only the rights that you give that account",
+        );
+    }
     unsupported([("extensions", !spec.extensions.is_empty())], &mut found);
     if !spec.dataplane.is_empty() {
         found.name("spec.dataplane", &spec.dataplane, OBJECT_NAME);
@@ -62,7 +87,7 @@ pub fn check_control_plane(name: &str, spec: &ControlPlaneSpec) -> Findings {
 
 /// The rules on a DataPlane.
 pub fn check_data_plane(name: &str, spec: &DataPlaneSpec) -> Findings {
-    let mut found = check_pods(name, &spec.deployment, PROXY_CONTAINER, (3, 0, 0));
+    let mut found = check_pods(name, &spec.deployment, PROXY);
     let fields = [
         ("extensions", !spec.extensions.is_empty()),
         ("pluginsToInstall", !spec.plugins_to_install.is_empty()),
@@ -83,7 +108,7 @@ fn unsupported<const N: usize>(fields: [(&str, bool); N], found: &mut Findings) 
     }
 }
 
-fn check_pods(name: &str, pods: &Pods, main: &str, oldest: (u64, u64, u64)) -> Findings {
+fn check_pods(name: &str, pods: &Pods, Main { name: main, oldest, probes, selector }: Main) -> Findings {
     let (mut found, template) = (Findings::default(), &pods.pod_template_spec.0);
     found.name("metadata.name", name, LABEL_VALUE);
     unsupported(
@@ -101,8 +126,15 @@ fn check_pods(name: &str, pods: &Pods, main: &str, oldest: (u64, u64, u64)) -> F
         found.refuse(TEMPLATE, format_args!("must have a container named {main}, with an image"));
         return found;
     };
-    pod_template::check(template, TEMPLATE, &mut found.problems, &mut found.warnings);
-    found.warnings.retain(|unknown| !unknown.field.ends_with("$patch"));
+    pod_template::check(template, TEMPLATE, &mut found);
+    found.unknown_fields.retain(|unknown| !unknown.field.ends_with("$patch"));
+    found.decode::<PodTemplateSpec>(TEMPLATE, &merge(merge(json!({}), template), &json!({"spec": null})));
+    let labels = &template["metadata"]["labels"];
+    for label in ["app".to_owned(), format!("{GROUP}/{selector}")] {
+        if labels.get(&label).is_some_and(|value| value != name) {
+            found.warn(TEMPLATE, format_args!("the label {label} has no effect, since it selects the pods"));
+        }
+    }
     let (image, (major, minor, patch)) = (Quoted(text), oldest);
     match Image::parse(text).map(|image| image.version()) {
         Err(why) => found.refuse(TEMPLATE, why),
@@ -125,9 +157,9 @@ fn check_pods(name: &str, pods: &Pods, main: &str, oldest: (u64, u64, u64)) -> F
         {
             found.refuse(format_args!("{field}.env"), format_args!("{} is set twice", Quoted(twice)));
         }
-        // Only the main container has probes for a partial one to be merged with.
         for probe in ["livenessProbe", "readinessProbe", "startupProbe"] {
-            if container["name"] != main && container[probe].is_object() && handlers(&container[probe]) != 1 {
+            let is_merged = container["name"] == main && probes.contains(&probe);
+            if !is_merged && container[probe].is_object() && handlers(&container[probe]) != 1 {
                 found.refuse(
                     format_args!("{field}.{probe}"),
                     "needs one of exec, grpc, httpGet and tcpSocket",
@@ -166,6 +198,12 @@ fn check_ingress(ingress: &Ingress, found: &mut Findings) {
                 field(&format!("ports[{index}].port")),
                 "must be from 1 to 65535, and differ from the others",
             );
+        }
+        if !port.name.is_empty() {
+            found.name(field(&format!("ports[{index}].name")), &port.name, DNS_LABEL);
+        }
+        if port.target_port.as_i64().is_some_and(|number| !(0..=65535).contains(&number)) {
+            found.refuse(field(&format!("ports[{index}].targetPort")), "must be a name, or from 1 to 65535");
         }
         if is_internal && port.node_port.is_some() {
             found.refuse(field(&format!("ports[{index}].nodePort")), "cannot be set with the type ClusterIP");
@@ -225,6 +263,21 @@ mod tests {
                 ingress(json!({"ports": [{"port": 80}, {"port": 80}]})),
                 "spec.network.services.ingress.ports[1].port",
             ),
+            (
+                ingress(json!({"ports": [{"port": 80, "name": "HTTP_x"}]})),
+                "spec.network.services.ingress.ports[0].name",
+            ),
+            (
+                ingress(json!({"ports": [{"port": 80, "targetPort": 99999}]})),
+                "spec.network.services.ingress.ports[0].targetPort",
+            ),
+            (
+                spec(
+                    json!([{"name": "proxy", "image": "kong:3.9", "livenessProbe": {"periodSeconds": 1}}]),
+                    json!({}),
+                ),
+                "spec.deployment.podTemplateSpec.spec.containers[0].livenessProbe",
+            ),
             (ingress(json!({"name": "dataplane-admin-it"})), "spec.network.services.ingress.name"),
             (spec(json!([{"name": "first"}, database]), json!({})), TEMPLATE),
             (spec(json!([{"name": "proxy", "image": "kong:2.8"}]), json!({})), TEMPLATE),
@@ -236,5 +289,23 @@ mod tests {
             (spec(json!([proxy]), json!({"pluginsToInstall": [{}]})), "spec.pluginsToInstall"),
         ];
         assert_finds(cases, |spec| check_data_plane("it", spec));
+    }
+
+    #[test]
+    fn no_part_of_a_template_is_passed_over_in_silence() {
+        let cases = [
+            (json!({"metadata": {"labels": {"app": "it", "a": null}, "$patch": "replace"}}), [0, 0, 0]),
+            (json!({"metadata": {"labels": {"a": 1}}}), [1, 0, 0]),
+            (json!({"metdata": {}}), [0, 1, 0]),
+            (json!({"spec": {"volumes": [{"name": "a", "$retainKeys": []}]}}), [0, 1, 0]),
+            (json!({"metadata": {"labels": {"app": "mine"}}}), [0, 0, 1]),
+            (json!({"spec": {"serviceAccountName": "mine"}}), [0, 0, 1]),
+        ];
+        for (mut template, expected) in cases {
+            template["spec"]["containers"] = json!([{"name": "controller", "image": "kic:3.4.8"}]);
+            let spec = serde_json::from_value(json!({"deployment": {"podTemplateSpec": template}})).unwrap();
+            let Findings { problems, unknown_fields, warnings } = check_control_plane("it", &spec);
+            assert_eq!([problems, unknown_fields, warnings].map(|found| found.len()), expected, "{template}");
+        }
     }
 }

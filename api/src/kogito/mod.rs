@@ -18,6 +18,8 @@ const fn kind(kind: &'static str, plural: &'static str) -> CustomKind {
     CustomKind { group: GROUP, version: "v1beta1", kind, plural, short_names: &[] }
 }
 
+/// The ending of a service's ConfigMap with its `spec.config`.
+pub const PROPERTIES: &str = "-properties";
 /// An application.
 pub const RUNTIME: CustomKind = kind("KogitoRuntime", "kogitoruntimes");
 /// A service that the applications of a namespace share.

@@ -98,6 +98,10 @@ pub fn check_service(name: &str, spec: &ServiceSpec) -> Findings {
             found.name(format_args!("spec.{field}"), name, OBJECT_NAME);
         }
     }
+    if spec.properties_config_map.strip_prefix(name) == Some(super::PROPERTIES) {
+        found
+            .refuse("spec.propertiesConfigMap", "needs another name: that ConfigMap is made for spec.config");
+    }
     spec.config.keys().for_each(|key| found.name("spec.config", key, DATA_KEY));
     for (field, labels) in
         [("spec.deploymentLabels", &spec.deployment_labels), ("spec.serviceLabels", &spec.service_labels)]
@@ -207,6 +211,8 @@ mod tests {
             (json!({"env": [{"name": "A", "value": true}]}), "spec.env[0].value"),
             (json!({"env": [{"value": "a"}]}), "spec.env[0].name"),
             (json!({"resources": {"limits": {"memory": "1 GB"}}}), "spec.resources.limits[memory]"),
+            (json!({"env": [{"name": "A", "value": "a", "valueFrom": {}}]}), "spec.env[0]"),
+            (json!({"propertiesConfigMap": "it-properties"}), "spec.propertiesConfigMap"),
             (json!({"trustStoreSecret": "../a"}), "spec.trustStoreSecret"),
             (json!({"serviceType": "TrustyUI"}), "spec.serviceType"),
         ];

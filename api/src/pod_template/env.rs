@@ -10,6 +10,9 @@ pub(crate) fn check_variables(variables: &[Open], field: &str, found: &mut Findi
     for (index, Open(variable)) in variables.iter().enumerate() {
         if let Some(variable) = found.decode::<EnvVar>(&format!("{field}[{index}]"), variable) {
             found.name(format_args!("{field}[{index}].name"), &variable.name, VARIABLE_NAME);
+            if variable.value_from.is_some() && variable.value.is_some_and(|value| !value.is_empty()) {
+                found.refuse(format_args!("{field}[{index}]"), "may have only one of value and valueFrom");
+            }
         }
     }
 }

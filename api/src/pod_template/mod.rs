@@ -14,11 +14,7 @@ pub use self::{
     merge::merge,
     resources::{amounts, pod_requests, requests, uses},
 };
-use crate::{
-    StringMap,
-    json::items,
-    problem::{Problem, decode_strictly},
-};
+use crate::{StringMap, json::items, problem::Findings};
 
 /// The containers of a pod spec, then its init containers, each with its list's name and its index.
 pub fn containers(spec: &Value) -> impl Iterator<Item = (&'static str, usize, &Value)> {
@@ -36,40 +32,30 @@ pub fn string_map(map: &Value) -> StringMap {
 }
 
 /// Checks that `template`, found at `field`, is a pod template.
-pub(crate) fn check(
-    template: &Value,
-    field: &str,
-    problems: &mut Vec<Problem>,
-    unknown_fields: &mut Vec<Problem>,
-) {
+pub(crate) fn check(template: &Value, field: &str, found: &mut Findings) {
     let spec = &template["spec"];
     if !spec.is_object() {
-        return problems.push(Problem::new(field, "must be a pod template, with a spec"));
+        return found.refuse(field, "must be a pod template, with a spec");
     }
     for path in ["/metadata", "/metadata/labels", "/metadata/annotations"] {
         if template.pointer(path).is_some_and(|value| !value.is_object() && !value.is_null()) {
-            problems.push(Problem::new(format!("{field}{}", path.replace('/', ".")), "must be a map"));
+            found.refuse(format_args!("{field}{}", path.replace('/', ".")), "must be a map");
         }
     }
-    check_spec(spec, &format!("{field}.spec"), problems, unknown_fields);
+    check_spec(spec, &format!("{field}.spec"), found);
 }
 
 /// The same, for a pod's spec.
-pub(crate) fn check_spec(
-    spec: &Value,
-    field: &str,
-    problems: &mut Vec<Problem>,
-    unknown_fields: &mut Vec<Problem>,
-) {
-    match decode_strictly::<PodSpec>(spec, field, unknown_fields) {
-        Err(problem) => problems.push(problem),
-        Ok(spec) if spec.containers.is_empty() => {
-            problems.push(Problem::new(format!("{field}.containers"), "at least one is required"));
-        }
-        Ok(_) => {}
+pub(crate) fn check_spec(spec: &Value, field: &str, found: &mut Findings) {
+    if found.decode::<PodSpec>(field, spec).is_some_and(|spec| spec.containers.is_empty()) {
+        found.refuse(format_args!("{field}.containers"), "at least one is required");
     }
     for (list, index, container) in containers(spec) {
-        check_amounts(&container["resources"], &format!("{field}.{list}[{index}].resources"), problems);
+        check_amounts(
+            &container["resources"],
+            &format!("{field}.{list}[{index}].resources"),
+            &mut found.problems,
+        );
     }
 }
 

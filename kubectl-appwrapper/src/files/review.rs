@@ -91,7 +91,7 @@ pub fn review(wrapper: &Value, namespace: &str, config: &AppWrapperConfig) -> Re
 
     let examination = examine(&metadata.namespace, &metadata.name, &spec.components, &config.kinds);
     let settings = check_annotations(&StringMap::new(), &metadata.annotations, &config.fault_tolerance);
-    let refused = [examination.findings.problems, examination.unknown_fields, settings.problems];
+    let refused = [examination.findings.problems, examination.findings.unknown_fields, settings.problems];
     problems.extend(refused.concat().into_iter().chain(check_labels(&metadata, None)));
     review.findings.warnings = [examination.findings.warnings, settings.warnings].concat();
 
@@ -130,7 +130,7 @@ pub struct Remark {
 impl Review {
     /// Its findings. `locate` gives a field's place, and the field as it is called there.
     pub fn remarks(&self, locate: impl Fn(&str) -> (String, String)) -> Vec<Remark> {
-        let Findings { problems, warnings } = &self.findings;
+        let Findings { problems, warnings, .. } = &self.findings;
         let all =
             problems.iter().map(|one| ("error", one)).chain(warnings.iter().map(|one| ("warning", one)));
         let remark = |(severity, Problem { field, message }): (_, &Problem)| {

@@ -38,15 +38,11 @@ impl Admission {
             Err(why) => return Ok(quota_unknown(answer, why)),
         };
         let needs_quota = standing.needs_quota(queue_name(metadata).is_some());
-        match request.options.as_ref().map(|options| options.field_validation.as_str()) {
+        if needs_quota && standing.setup.mode == Mode::BuiltIn {
             // Kueue's own integration cannot read such a template, so the wrapper would never be queued.
-            _ if needs_quota && standing.setup.mode == Mode::BuiltIn => {
-                answer.findings.problems.extend(examination.unknown_fields)
-            }
-            Some("Ignore") => {}
-            Some("Warn") => answer.findings.warnings.extend(examination.unknown_fields),
-            _ => answer.findings.problems.extend(examination.unknown_fields),
+            answer.findings.problems.append(&mut answer.findings.unknown_fields);
         }
+        answer.judge_unknown(request);
         if needs_quota && !spec.suspend {
             answer.refuse(
                 Refusal::Invalid,

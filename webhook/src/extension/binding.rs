@@ -158,6 +158,11 @@ async fn validate_binding(review: &mut Review<'_>, neighbours: &Neighbours) -> R
             );
         }
     }
+    // They are copied to where this author can read them.
+    let components = model.as_ref().map(ModelSpec::by_name).unwrap_or_default();
+    let placed = spec.placed().filter_map(|placed| components.get(placed.component));
+    let copied = placed.flat_map(|component| component.secrets().into_keys()).map(|name| (name, false));
+    check_secrets(review, "spec.modelName", copied.collect()).await?;
     check_secrets(
         review,
         "spec.databaseBindings",

@@ -166,6 +166,7 @@ async fn validate(
             .answer
             .refuse(Refusal::InternalError, Problem::new("spec", format!("cannot be checked: {why}"))),
     }
+    review.answer.judge_unknown(request);
     Ok(review.answer)
 }
 

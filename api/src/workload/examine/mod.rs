@@ -15,7 +15,7 @@ use super::{
 use crate::{
     names::group_of,
     names::{LONGEST_LABEL, LONGEST_NAME, LONGEST_PREFIX, is_addressable, is_dns_subdomain},
-    problem::{Findings, Problem, Quoted, summary},
+    problem::{Findings, Quoted, summary},
 };
 
 /// Kueue's limit since 0.19.
@@ -30,8 +30,6 @@ pub struct Examination {
     pub components: Vec<Examined>,
     /// What is wrong.
     pub findings: Findings,
-    /// Fields of pod templates that Kubernetes does not have. Whether they refuse is the caller's call.
-    pub unknown_fields: Vec<Problem>,
 }
 
 /// One component, as far as it could be read.

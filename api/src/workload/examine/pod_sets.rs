@@ -77,12 +77,7 @@ impl Subject<'_> {
     fn check_pod_template(&mut self, path: &Path) {
         let field = format!("{}.{}", self.field, path.to_pod_set());
         let template = path.get(self.manifest).unwrap_or(&Value::Null);
-        pod_template::check(
-            template,
-            &field,
-            &mut self.into.findings.problems,
-            &mut self.into.unknown_fields,
-        );
+        pod_template::check(template, &field, &mut self.into.findings);
         let labels = pod_template::string_map(&template["metadata"]["labels"]);
         if labels.get(label::WRAPPER).is_some_and(|other| other != self.wrapper) {
             let field = format!("{field}.metadata.labels[{}]", label::WRAPPER);

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::workload::label;
+use crate::{problem::Problem, workload::label};
 
 fn pod_template() -> Value {
     json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 0.5}}}], "tolerations": null}})
@@ -44,7 +44,7 @@ fn sound_components_have_no_findings() {
     ];
     for component in cases {
         let examination = examined("gang", json!([component]));
-        assert_eq!((examination.findings, examination.unknown_fields), Default::default(), "{component}");
+        assert_eq!(examination.findings, Default::default(), "{component}");
         assert_eq!(examination.components[0].pod_sets[0].count(), 2);
     }
 }
@@ -179,7 +179,7 @@ fn a_bad_count_hides_no_mistake_in_its_template() {
     let mut component = job("/template/spec/template/spec/containers/0/imag", json!("x"));
     component["template"]["spec"]["parallelism"] = json!(-1);
     let examination = examined("gang", json!([component]));
-    assert_eq!((examination.findings.problems.len(), examination.unknown_fields.len()), (1, 1));
+    assert_eq!((examination.findings.problems.len(), examination.findings.unknown_fields.len()), (1, 1));
 }
 
 #[test]
@@ -187,6 +187,6 @@ fn unknown_pod_fields_are_listed_apart() {
     let examination =
         examined("gang", json!([job("/template/spec/template/spec/containers/0/comand", json!([]))]));
     let field = "spec.components[0].template.spec.template.spec.containers[0].comand";
-    assert_eq!(examination.unknown_fields, [Problem::new(field, "unknown field")]);
+    assert_eq!(examination.findings.unknown_fields, [Problem::new(field, "unknown field")]);
     assert_eq!(examination.findings.problems, []);
 }
