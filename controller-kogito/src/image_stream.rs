@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use oarlock_api::{
     image::Image,
     json::items,
+    kogito::{RUNTIME, SUPPORTING_SERVICE},
     names::to_dns_label,
     problem::{Quoted, cut},
 };
@@ -43,26 +44,27 @@ impl Wanted {
         format!("{}-{}", cut(&self.tag, 100), &digest(&self.from)[..8])
     }
 
+    /// The tag of a stream that has its image.
+    fn tag_in(&self, stream: &Value) -> Option<String> {
+        // In someone else's stream, a runtime with no image takes its tag from wherever that comes.
+        let fits = |tag: &String| {
+            tagged(&stream["spec"], "name", tag)["from"]["name"].as_str() == self.from.as_deref()
+                || is_theirs(stream) && self.from.is_none()
+        };
+        [self.tag.clone()].into_iter().chain(self.from.as_ref().map(|_| self.second_tag())).find(fits)
+    }
+
     /// The name of its ImageStreamTag, which cannot itself be watched, and the reference that that has.
     pub fn resolve(&self, stream: &Value) -> std::result::Result<(String, String), String> {
-        let tagged = |part: &str, field: &str, tag: &str| {
-            items(&stream[part]["tags"]).iter().find(|it| it[field] == tag).unwrap_or(&Value::Null)
-        };
-        // In someone else's stream, a runtime with no image takes its tag from wherever that comes.
-        let is_theirs = stream["metadata"]["labels"][OWNER_LABEL].is_null();
-        let fits = |tag: &String| {
-            tagged("spec", "name", tag)["from"]["name"].as_str() == self.from.as_deref()
-                || is_theirs && self.from.is_none()
-        };
-        let Some(tag) =
-            [self.tag.clone()].into_iter().chain(self.from.as_ref().map(|_| self.second_tag())).find(fits)
-        else {
+        let Some(tag) = self.tag_in(stream) else {
             let image = Quoted(self.from.as_deref().unwrap_or("a build"));
-            return Err(format!("ImageStream {} has no tag for {image}", self.stream.name()));
+            let whose =
+                if stream.is_object() && is_theirs(stream) { ", which is someone else's," } else { "" };
+            return Err(format!("ImageStream {}{whose} has no tag for {image}", self.stream.name()));
         };
         let (spec, status, name) = (
-            tagged("spec", "name", &tag),
-            tagged("status", "tag", &tag),
+            tagged(&stream["spec"], "name", &tag),
+            tagged(&stream["status"], "tag", &tag),
             format!("{}:{tag}", self.stream.name()),
         );
         let newest = &status["items"][0];
@@ -78,6 +80,21 @@ impl Wanted {
     }
 }
 
+fn tagged<'a>(part: &'a Value, field: &str, tag: &str) -> &'a Value {
+    items(&part["tags"]).iter().find(|it| it[field] == tag).unwrap_or(&Value::Null)
+}
+
+fn is_theirs(stream: &Value) -> bool {
+    stream["metadata"]["labels"][OWNER_LABEL].is_null()
+}
+
+/// Kogito's operator gave a stream no mark but its users as owners.
+fn is_left_by_kogito(stream: &Value) -> bool {
+    let owners = items(&stream["metadata"]["ownerReferences"]);
+    let is_service = |owner: &Value| [RUNTIME, SUPPORTING_SERVICE].iter().any(|it| owner["kind"] == it.kind);
+    !owners.is_empty() && owners.iter().all(is_service)
+}
+
 /// Never deletes a stream, which may hold built images. It is collected with the last of its users.
 pub struct ImageStreams(pub Arc<World>);
 
@@ -91,8 +108,18 @@ impl Reconciler for ImageStreams {
         }
         let mut users: Vec<_> =
             stream_users.iter().flat_map(|users| users.get(key)).map(|(_, user)| user).collect();
-        if users.is_empty() || users.iter().any(|user| user.deleted.is_some()) {
+        users.retain(|user| user.deleted.is_none());
+        if users.is_empty() {
             return Ok(Action::Done);
+        }
+        let owner = Owner::detached(key.clone(), "image-stream");
+        if let Some(seen) = streams.cache().get(key).filter(|seen| seen.owner().is_none()) {
+            let stream = seen.object();
+            let mut wants = users.iter().filter_map(|user| wanted(settings, user));
+            // Only when that is needed, since a tag that is ours no longer takes whatever was pushed to it.
+            if is_left_by_kogito(&stream) && wants.any(|wanted| wanted.tag_in(&stream).is_none()) {
+                streams.adopt(&owner, key, &seen).await?;
+            }
         }
         // A build pushes to the plain tag, so that goes to its runtime first.
         users.sort_by_key(|user| (!user.spec.image.is_empty(), user.seniority()));
@@ -112,7 +139,7 @@ impl Reconciler for ImageStreams {
             "metadata": {"ownerReferences": users.iter().filter_map(|user| user.owner_reference()).collect::<Value>()},
             "spec": {"lookupPolicy": {"local": true}, "tags": tags.into_values().collect::<Value>()},
         });
-        match streams.apply(&Owner::detached(key.clone(), "image-stream"), stream).await {
+        match streams.apply(&owner, stream).await {
             // Its users report it if it lacks their tag.
             Ok(_) | Err(Error::Foreign(..)) => Ok(Action::Done),
             Err(error) => Err(error),

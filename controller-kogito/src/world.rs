@@ -1,6 +1,6 @@
 //! Every cache, and what wakes whom.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::api::{
     apps::v1::Deployment,
@@ -15,7 +15,12 @@ use oarlock_controller_runtime::{
 };
 use serde_json::Value;
 
-use crate::{NAME, Settings, image_stream, infra::Server, service::ENDPOINT, viewer::Viewer};
+use crate::{
+    NAME, Settings, image_stream,
+    infra::Server,
+    service::{ENDPOINT, source_names},
+    viewer::Viewer,
+};
 
 /// A runtime or a supporting service.
 pub type Kogito = Primary<ServiceSpec, ServiceStatus>;
@@ -40,10 +45,12 @@ pub struct World {
     pub infras: Owners<InfraSpec, InfraStatus>,
     pub runtimes_in: Index<String, Kogito>,
     pub supporting_in: Index<String, Kogito>,
-    pub infra_users: [Index<Key, Kogito>; 2],
+    infra_users: [Index<Key, Kogito>; 2],
 
     pub deployments: Dependents,
     pub deployments_in: Index<String, Seen>,
+    /// By each ConfigMap and Secret that their pods need.
+    pub deployments_using: Index<Key, Seen>,
     pub services: Dependents,
     pub maps: Dependents,
     pub secrets: Dependents,
@@ -89,13 +96,15 @@ impl World {
         let world = Self {
             infra_users: [&runtimes, &supporting].map(|owners| owners.reading(infras.cache(), infras_of)),
             deployments_in: deployments.cache().by_namespace(),
+            deployments_using: deployments.cache().index(sources_of),
             runtimes_in: runtimes.cache().by_namespace(),
             supporting_in: supporting.cache().by_namespace(),
             deployments,
             services: of_services(dependents(Watch::of::<Service>())),
             maps: of_services(dependents(maps)).waking(&infras),
             secrets: dependents(Watch::of::<Secret>()).waking(&infras),
-            routes: of_services(dependents(routes)),
+            // Those of Kogito's operator too, for `disableRoute` to remove.
+            routes: of_services(dependents(routes.labels("app"))),
             monitors: dependents(monitors),
             dashboards: dependents(dashboards),
             protobufs_in: protobufs.cache().by_namespace(),
@@ -174,11 +183,13 @@ impl World {
 
     fn wake_infras(&self) {
         // What an infra no longer gives goes once no Deployment has it.
-        let owners = [&self.runtimes, &self.supporting].map(|owners| owners.cache().clone());
+        let (infras, given) = (self.infras.clone(), [&self.maps, &self.secrets].map(|it| it.cache().clone()));
         self.infras.queue().follow(self.deployments.cache(), move |change| {
-            Vec::from_iter(
-                owners.iter().filter_map(|cache| cache.get(change.key)).flat_map(|it| infras_of(&it)),
-            )
+            let [old, new] = [change.old, change.new]
+                .map(|it| it.map(|it| sources_of(change.key, it)).unwrap_or_default());
+            let dropped =
+                old.difference(&new).flat_map(|key| given.iter().filter_map(|cache| cache.get(key)));
+            Vec::from_iter(dropped.filter_map(|seen| infras.key_of(seen.owner()?)))
         });
         for cache in [self.any_maps.cache(), self.any_secrets.cache()] {
             self.infras.reading(cache, |infra| named(infra.key(), &infra.spec.references));
@@ -224,6 +235,10 @@ impl World {
             None => any.get(key).await,
         }
     }
+}
+
+fn sources_of(key: &Key, deployment: &Seen) -> BTreeSet<Key> {
+    source_names(&deployment.object()["spec"]["template"]).map(|name| key.sibling(name)).collect()
 }
 
 fn infras_of(service: &Kogito) -> Vec<Key> {

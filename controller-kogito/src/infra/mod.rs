@@ -98,22 +98,11 @@ impl Infras {
             given.secret_volume_references.push(VolumeReference { name, mount_path, ..Default::default() });
         }
         tokio::try_join!(world.maps.apply_each(infra, maps), world.secrets.apply_each(infra, secrets))?;
+        // A service that is blocked keeps its Deployment, whose pods could not start without the object.
         let is_needed =
-            |key: &Key| given.all().any(|it| it.name == key.name()) || self.is_in_a_pod(infra, key.name());
+            |key: &Key| given.all().any(|it| it.name == key.name()) || world.deployments_using.has(key);
         tokio::try_join!(world.maps.prune(infra, is_needed), world.secrets.prune(infra, is_needed))?;
         Ok(given)
-    }
-
-    /// A service that is blocked keeps its Deployment, whose pods could not start without the object.
-    fn is_in_a_pod(&self, infra: &Infra, name: &str) -> bool {
-        let (mut users, name) =
-            (self.0.infra_users.iter().flat_map(|users| users.get(infra.key())), json!(name).to_string());
-        users.any(|(key, user)| {
-            self.0
-                .deployments
-                .get(&user, &key)
-                .is_some_and(|it| it["spec"]["template"]["spec"].to_string().contains(&name))
-        })
     }
 
     async fn connect(&self, infra: &Infra) -> Result<Connection, Failure> {

@@ -17,7 +17,7 @@ use oarlock_controller_runtime::{Key, root_cause};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::timeout;
-use tracing::debug;
+use tracing::info;
 
 use crate::Settings;
 
@@ -137,7 +137,7 @@ impl Site<'_> {
                     Err(status.to_string())
                 }
                 status => {
-                    debug!(host = self.host, path, %status, "withheld");
+                    info!(host = self.host, path, %status, "the pods withhold a page");
                     Ok(Offer::Withheld)
                 }
             }

@@ -3,15 +3,13 @@
 use oarlock_api::{
     StringMap,
     image::Image,
-    kogito::{Runtime, ServiceSpec, ServiceType},
+    kogito::{PROPERTIES, Runtime, ServiceSpec, ServiceType},
 };
 use serde_json::{Value, json};
 
 use super::pod::{self, Inputs, PORT};
 use crate::{Settings, world::Kogito};
 
-/// The ending of the ConfigMap with `spec.config`.
-pub const PROPERTIES: &str = "-properties";
 /// The ending of the ConfigMap that tells runtimes where a supporting service is.
 pub const ENDPOINT: &str = "-endpoint";
 
@@ -64,15 +62,20 @@ fn labels(name: &str, own: &StringMap) -> StringMap {
     own.clone().into_iter().chain([("app".to_owned(), name.to_owned())]).collect()
 }
 
-pub fn config_maps(service: &Kogito) -> Vec<Value> {
+fn config_map(service: &Kogito, ending: &str, data: Value) -> Value {
     let name = service.name();
-    let map = |ending: &str, data: Value| json!({"metadata": {"name": format!("{name}{ending}"), "labels": {"app": name}}, "data": data});
-    let endpoint = traits(service.spec.service_type).map(|(_, keys)| {
-        let urls = ["http", "ws"].map(|scheme| format!("{scheme}://{name}.{}", service.namespace()));
-        map(ENDPOINT, keys.iter().copied().zip(urls).collect())
-    });
+    json!({"metadata": {"name": format!("{name}{ending}"), "labels": {"app": name}}, "data": data})
+}
+
+pub fn endpoint(service: &Kogito) -> Option<Value> {
+    let (_, keys) = traits(service.spec.service_type)?;
+    let urls = ["http", "ws"].map(|scheme| format!("{scheme}://{}.{}", service.name(), service.namespace()));
+    Some(config_map(service, ENDPOINT, keys.iter().copied().zip(urls).collect()))
+}
+
+pub fn config_maps(service: &Kogito) -> Vec<Value> {
     let properties = Some(&service.spec.config).filter(|config| !config.is_empty());
-    [map(PROPERTIES, json!(properties))].into_iter().chain(endpoint).collect()
+    [config_map(service, PROPERTIES, json!(properties))].into_iter().chain(endpoint(service)).collect()
 }
 
 pub fn service(service: &Kogito) -> Value {

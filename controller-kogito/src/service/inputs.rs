@@ -1,16 +1,16 @@
 //! Gathers what a service's pod takes from other objects.
 
 use oarlock_api::{
-    kogito::{CONFIGURED, Reference, ServiceType, VolumeReference},
+    kogito::{CONFIGURED, PROPERTIES, Reference, ServiceType, VolumeReference},
     pod_template::{secret_variable, variable},
     problem::Quoted,
 };
-use oarlock_controller_runtime::Priority;
+use oarlock_controller_runtime::{Key, Priority};
 use serde_json::Value;
 
 use super::{
-    desired::{self, ENDPOINT, PROPERTIES},
-    pod::{HOME, Inputs, Source},
+    desired::{self, ENDPOINT},
+    pod::{HOME, Inputs, Source, source_names},
 };
 use crate::{
     failure::{Failure, UNCLASSIFIED},
@@ -27,12 +27,17 @@ pub async fn gather(world: &World, service: &Kogito, route: Option<&Value>) -> R
     let (key, spec, namespace) = (service.key(), &service.spec, service.namespace().to_owned());
     let mut inputs = Inputs { external_uri: route.and_then(desired::external_uri), ..Default::default() };
     let supporting = world.supporting_in.get(&namespace).into_iter().filter(|_| spec.service_type.is_none());
-    let endpoints =
-        supporting.filter_map(|(_, it)| world.maps.get(&it, &key.sibling(&[it.name(), ENDPOINT].concat())));
-    for map in endpoints.chain(world.maps.get(service, &key.sibling(&[service.name(), PROPERTIES].concat())))
-    {
-        inputs.sources.push(Source::new(false, &map, None));
+    for (_, it) in supporting {
+        let map = key.sibling(&[it.name(), ENDPOINT].concat());
+        // One that is being repaired stays, and its repair rolls no pod.
+        let is_known = world.maps.get(&it, &map).is_some() || is_in_use(world, key, &map);
+        if let Some(map) = desired::endpoint(&it).filter(|_| is_known) {
+            // It goes with its service, while a runtime that is blocked keeps its Deployment.
+            inputs.sources.push(Source { is_optional: true, ..Source::new(false, &map, None) });
+        }
     }
+    let properties = world.maps.get(service, &key.sibling(&[service.name(), PROPERTIES].concat()));
+    inputs.sources.extend(properties.map(|map| Source::new(false, &map, None)));
 
     if !spec.properties_config_map.is_empty() {
         let (name, files) = (&spec.properties_config_map, VolumeReference::default());
@@ -79,6 +84,12 @@ pub async fn gather(world: &World, service: &Kogito, route: Option<&Value>) -> R
     Ok(inputs)
 }
 
+fn is_in_use(world: &World, service: &Key, source: &Key) -> bool {
+    let deployment = world.deployments.cache().get(service);
+    deployment
+        .is_some_and(|it| source_names(&it.object()["spec"]["template"]).any(|name| name == source.name()))
+}
+
 async fn add_trust_store(world: &World, service: &Kogito, inputs: &mut Inputs) -> Result<(), Failure> {
     let name = &service.spec.trust_store_secret;
     let secret = world.source(true, &service.key().sibling(name)).await?;
@@ -106,7 +117,18 @@ async fn add_infra(world: &World, service: &Kogito, name: &str, inputs: &mut Inp
         world.infras.active(&service.key().sibling(name)).ok_or_else(|| not_ready("does not exist"))?;
     if !infra.status.conditions.is_true(CONFIGURED) {
         let why = infra.status.conditions.get(CONFIGURED).map_or("it is new", |condition| &condition.message);
-        return Err(not_ready(&format!("is not configured: {why}")));
+        let (failure, key) = (not_ready(&format!("is not configured: {why}")), service.key());
+        let mut given = infra
+            .status
+            .references
+            .all()
+            .filter(|it| !it.volume.is_some_and(|volume| volume.optional))
+            .peekable();
+        // While its broker is down, a service that has the settings can still be scaled or rolled back.
+        if given.peek().is_none() || !given.all(|it| is_in_use(world, key, &key.sibling(it.name))) {
+            return Err(failure);
+        }
+        inputs.failure.get_or_insert(failure);
     }
     inputs.env.extend(infra.status.env.iter().map(|variable| variable.0.clone()));
     for Reference { is_secret, name, volume } in infra.status.references.all() {

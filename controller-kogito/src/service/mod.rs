@@ -11,7 +11,10 @@ use jiff::Timestamp;
 use oarlock_api::kogito::check_service;
 use oarlock_controller_runtime::{Action, Key, Reconciler, dependent::Error};
 
-pub use self::desired::{ENDPOINT, image, metrics_path};
+pub use self::{
+    desired::{ENDPOINT, image, metrics_path},
+    pod::source_names,
+};
 use crate::{
     failure::{Failure, UNCLASSIFIED},
     published::Published,
@@ -62,9 +65,10 @@ impl Services {
             world.services.apply(service, desired::service(service)),
             world.routes.apply_set(service, route),
         )?;
-        let inputs = inputs::gather(world, service, routes.first()).await?;
+        let mut inputs = inputs::gather(world, service, routes.first()).await?;
+        let failure = inputs.failure.take();
         world.deployments.apply(service, desired::deployment(service.name(), &service.spec, inputs)).await?;
-        Ok(())
+        failure.map_or(Ok(()), Err)
     }
 
     fn check_seniority(&self, service: &Kogito) -> Result<(), Failure> {

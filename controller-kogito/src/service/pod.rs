@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use oarlock_api::{
     StringMap,
+    json::items,
     kogito::{Runtime, ServiceSpec, VolumeReference},
     names::to_dns_label,
-    pod_template::{field_variable, handlers, merge, set_variable, variable},
+    pod_template::{containers, field_variable, handlers, merge, set_variable, variable},
 };
 use oarlock_controller_runtime::dependent::digest;
 use serde_json::{Value, json};
 
-use crate::viewer;
+use crate::{failure::Failure, viewer};
 
 pub const HOME: &str = "/home/kogito";
 pub const PORT: u16 = 8080;
@@ -26,6 +27,8 @@ pub struct Inputs {
     /// These win over the spec's own.
     pub env: Vec<Value>,
     pub sources: Vec<Source>,
+    /// What is amiss, though the pods have all that they need.
+    pub failure: Option<Failure>,
 }
 
 /// A ConfigMap or Secret, as files or else as variables.
@@ -35,6 +38,8 @@ pub struct Source {
     pub keys: Vec<String>,
     pub digest: String,
     pub files: Option<VolumeReference>,
+    /// As variables, whether a pod may start without it.
+    pub is_optional: bool,
 }
 
 impl Source {
@@ -51,6 +56,7 @@ impl Source {
             // The salt keeps those who can read only the Deployment from guessing at a password.
             digest: digest(&(parts, is_secret.then_some(&metadata["uid"]))),
             files,
+            is_optional: false,
         }
     }
 }
@@ -66,7 +72,7 @@ pub fn template(name: &str, spec: &ServiceSpec, labels: &StringMap, inputs: Inpu
     env_from.sort_by_key(|source| source.is_secret);
     let env_from = env_from
         .iter()
-        .map(|it| json!({if it.is_secret { "secretRef" } else { "configMapRef" }: {"name": it.name}}));
+        .map(|it| json!({if it.is_secret { "secretRef" } else { "configMapRef" }: {"name": it.name, "optional": it.is_optional.then_some(true)}}));
     let (volumes, mounts) = files(&inputs.sources);
     let mut container = json!({
         "name": name,
@@ -96,6 +102,20 @@ pub fn template(name: &str, spec: &ServiceSpec, labels: &StringMap, inputs: Inpu
             "volumes": volumes,
         },
     })
+}
+
+/// The ConfigMaps and Secrets that a template has as variables or files.
+pub fn source_names(template: &Value) -> impl Iterator<Item = &str> {
+    let variables = containers(&template["spec"]).flat_map(|(.., container)| items(&container["envFrom"]));
+    let names = variables.chain(items(&template["spec"]["volumes"])).flat_map(|it| {
+        [
+            &it["configMapRef"]["name"],
+            &it["secretRef"]["name"],
+            &it["configMap"]["name"],
+            &it["secret"]["secretName"],
+        ]
+    });
+    names.filter_map(Value::as_str)
 }
 
 /// The volumes, and a mount for each key. Of two files at one path, the later wins.

@@ -178,13 +178,36 @@ async fn pods_follow_each_change_of_an_infra_and_keep_what_they_need() {
     team.until(&made, |it| it["spec"]["template"] != made["spec"]["template"]).await;
     proxy.remove(late);
 
-    team.patch(&shop, json!({"spec": {"trustStoreSecret": "absent"}})).await;
-    team.says(&shop, "Failed", "True TrustStoreMountFailure").await;
-    team.patch(&extra, json!({"spec": {"infraProperties": null}})).await;
-    team.says(&extra, "Configured", CONFIGURED).await;
-    assert!(team.get(&config_map("extra-properties")).await.is_some());
-    team.patch(&shop, json!({"spec": {"trustStoreSecret": null}})).await;
-    team.gone(&config_map("extra-properties")).await;
+    // A broker that is down blocks only the services that lack its settings.
+    team.patch_status(&kafka, json!({"conditions": []})).await;
+    team.says(&extra, "Configured", "False ResourceNotReady").await;
+    let late = team.create(&runtime("late", json!({"infra": ["extra"]}))).await;
+    team.patch(&shop, json!({"spec": {"replicas": 0}})).await;
+    for service in [&shop, &late] {
+        team.says(service, "Failed", "True KogitoInfraNotReadyReason").await;
+    }
+    assert_eq!(
+        (team.found(&made).await["spec"]["replicas"].take(), team.get(&pods_of("late")).await),
+        (json!(0), None)
+    );
+    team.delete(&late).await;
+    team.gone(&late).await;
+    team.patch_status(&kafka, json!({"conditions": [{"type": "Ready", "status": "True"}]})).await;
+
+    for (blocking, reason) in [
+        (json!({"trustStoreSecret": "absent"}), "True TrustStoreMountFailure"),
+        (json!({"infra": ["absent"]}), "True KogitoInfraNotReadyReason"),
+    ] {
+        team.patch(&extra, json!({"spec": {"infraProperties": {"a": "1"}}})).await;
+        team.until(&made, |it| container(it)["envFrom"].to_string().contains("extra-properties")).await;
+        team.patch(&shop, json!({"spec": blocking})).await;
+        team.says(&shop, "Failed", reason).await;
+        team.patch(&extra, json!({"spec": {"infraProperties": null}})).await;
+        team.says(&extra, "Configured", CONFIGURED).await;
+        assert!(team.get(&config_map("extra-properties")).await.is_some());
+        team.patch(&shop, json!({"spec": {"trustStoreSecret": null, "infra": ["extra"]}})).await;
+        team.gone(&config_map("extra-properties")).await;
+    }
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ mod infra;
 mod openshift;
 mod published;
 mod services;
+mod takeover;
 mod upstream;
 
 use oarlock_api::kogito::{INFRA, RUNTIME, SUPPORTING_SERVICE};

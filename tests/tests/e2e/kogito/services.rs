@@ -166,13 +166,23 @@ async fn what_is_missing_blocks_the_deployment_until_it_comes() {
 
 #[tokio::test]
 async fn runtimes_are_told_where_the_supporting_services_are() {
-    let (team, _operator, _pods) = start().await;
+    let (team, operator, _pods) = start().await;
     let shop = team.create(&runtime("shop", json!({}))).await;
     team.says(&shop, "Deployed", DEPLOYED).await;
     let index = team.create(&supporting("index", "DataIndex")).await;
     let jobs = team.create(&supporting("jobs", "JobsService").with("/spec/replicas", 3)).await;
     let sources = |it: &Value| container(it)["envFrom"].as_array().unwrap().len();
-    team.until(&pods_of("shop"), |it| sources(it) == 3).await;
+    let told = team.until(&pods_of("shop"), |it| sources(it) == 3).await;
+    assert_eq!(container(&told)["envFrom"][0]["configMapRef"]["optional"], true);
+    let revision = |it: &Value| it["metadata"]["annotations"]["deployment.kubernetes.io/revision"].clone();
+    let told =
+        team.until(&told, |it| it["status"]["observedGeneration"] == it["metadata"]["generation"]).await;
+    team.delete(&config_map("jobs-endpoint")).await;
+    team.found(&config_map("jobs-endpoint")).await;
+    operator.idle_after("KogitoRuntime", 1).await;
+    let after =
+        team.until(&told, |it| it["status"]["observedGeneration"] == it["metadata"]["generation"]).await;
+    assert_eq!(revision(&after), revision(&told), "a repair rolls no pod");
     let host = format!("index.{}", team.namespace);
     assert_eq!(
         team.found(&config_map("index-endpoint")).await["data"],
