@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 /// Where a pod has its certificate for the admin API.
 pub const CERTIFICATES: &str = "/var/cluster-certificate";
 
+/// On a pod template: a digest of the certificates that its pods read.
+const ROLLED_BY: &str = "oarlock.dev/certificates";
+
 /// One of Kong's labels.
 pub fn label(name: &str) -> String {
     format!("{GROUP}/{name}")
@@ -69,13 +72,22 @@ impl Parent<'_> {
     pub fn deployment(self, pods: &Pods, selector: Value, pod: Value, mounted: &[&Value]) -> Value {
         let certificates: Vec<_> =
             mounted.iter().map(|secret| ["tls.crt", "ca.crt"].map(|key| &secret["data"][key])).collect();
-        let ours = json!({"metadata": {"labels": selector, "annotations": {"oarlock.dev/certificates": digest(&certificates)}}});
+        let ours =
+            json!({"metadata": {"labels": selector, "annotations": {ROLLED_BY: digest(&certificates)}}});
         let template = merge(merge(json!({"spec": pod}), &pods.pod_template_spec.0), &ours);
         json!({
             "metadata": self.metadata(self.name(), &[]),
             "spec": {"replicas": pods.replicas.unwrap_or(1), "selector": {"matchLabels": selector}, "template": template},
         })
     }
+}
+
+/// A stored Deployment with nothing of the desired one but its certificates, if those differ.
+pub fn with_certificates_of(mut stored: Value, desired: &Value) -> Option<Value> {
+    let wanted = desired["spec"]["template"]["metadata"]["annotations"].get(ROLLED_BY)?;
+    let found = stored.pointer_mut("/spec/template/metadata/annotations")?.get_mut(ROLLED_BY)?;
+    let is_stale = std::mem::replace(found, wanted.clone()) != *wanted;
+    is_stale.then(|| json!({"metadata": desired["metadata"], "spec": stored["spec"]}))
 }
 
 /// Why a Deployment's pods do not count as ready, if they do not.

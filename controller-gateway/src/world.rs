@@ -12,7 +12,7 @@ use oarlock_api::{
 };
 use oarlock_controller_runtime::{
     Index, Key, Manager, Raw, Watch,
-    dependent::{Dependents, Owners, Primary, Seen},
+    dependent::{Dependents, Error, Owners, Primary, Result, Seen, ignoring_empty},
 };
 use serde_json::Value;
 
@@ -106,6 +106,17 @@ impl World {
             Vec::from_iter(admitted.flat_map(|to| asking.keys(&(change.key.namespace().into(), to.into()))))
         });
         world
+    }
+
+    /// If it is refused, the pods still roll for their certificates, which would else expire under them.
+    pub async fn apply_deployment(&self, parent: Parent<'_>, desired: Value) -> Result<()> {
+        let outcome = self.deployments.apply(parent.owner, desired.clone()).await;
+        if matches!(outcome, Err(Error::Call { code: Some(_), .. }))
+            && let Some(rolled) = children::with_certificates_of(self.deployment(parent), &desired)
+        {
+            self.deployments.update(parent.owner, rolled, ignoring_empty).await?;
+        }
+        outcome.map(drop)
     }
 
     /// A parent's Deployment, or null.

@@ -132,7 +132,7 @@ impl ControlPlanes {
             world.secrets.delete(plane, &parent(plane).key_for(ADMIN)).await?;
         }
         let deployment = desired::deployment(plane, &world.settings, target, watched, &[&admin, &webhook]);
-        world.deployments.apply(plane, deployment).await.map(drop)
+        world.apply_deployment(parent(plane), deployment).await
     }
 
     /// Returns the webhook's Secret, or null if it is turned off.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use oarlock_api::{
     gateway::{Ingress, PROXY_CONTAINER},
     names::to_dns_label,
-    pod_template::variable,
+    pod_template::{merge, variable},
 };
 use serde_json::{Value, json};
 
@@ -108,13 +108,14 @@ pub fn deployment(plane: &DataPlane, secret: &Value) -> Value {
     let mut deployment = parent.deployment(&plane.spec.deployment, selector(plane), pod, &[secret]);
     deployment["spec"]["strategy"] =
         json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
-    deployment
+    // After the user's template, which may have emptied or removed it.
+    let enforced = json!({"name": PROXY_CONTAINER, "env": [variable("KONG_DATABASE", "off")]});
+    merge(deployment, &json!({"spec": {"template": {"spec": {"containers": [enforced]}}}}))
 }
 
 fn environment() -> Vec<Value> {
     let (tuning, file) = ("reuseport backlog=16384", |name: &str| format!("{CERTIFICATES}/{name}"));
     let mut env = vec![
-        variable("KONG_DATABASE", "off"),
         variable("KONG_CLUSTER_LISTEN", "off"),
         variable("KONG_PLUGINS", "bundled"),
         variable("KONG_NGINX_WORKER_PROCESSES", "2"),

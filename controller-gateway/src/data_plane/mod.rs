@@ -54,11 +54,11 @@ impl DataPlanes {
             let authority = certificates.keep_authority(CA).await?;
             let name = format!("*.{}.{}.svc", parent(plane).name_for(ADMIN), plane.namespace());
             let secret = certificates.keep_leaf(ADMIN, &authority, &name, Usage::Server).await?;
-            world.deployments.apply(plane, desired::deployment(plane, &secret)).await
+            world.apply_deployment(parent(plane), desired::deployment(plane, &secret)).await
         };
         // Not `try_join`: a Service that is refused must not hold a renewal up.
         let (pods, services) = tokio::join!(pods, self.expose(plane));
-        pods.and(services).map(drop)
+        pods.and(services)
     }
 
     async fn expose(&self, plane: &DataPlane) -> Result<()> {

@@ -95,3 +95,34 @@ async fn it_survives_being_killed_and_an_event_wakes_only_whom_it_concerns() {
     join_all(planes.iter().map(|plane| team.gone(plane))).await;
     assert!(join_all(CLUSTER_SCOPED.map(|kind| made_for(&team, kind))).await.concat().is_empty());
 }
+
+#[tokio::test]
+async fn a_template_that_is_refused_holds_no_certificate_back() {
+    let team = shared().await;
+    let changed = |more: Value| {
+        let container =
+            oarlock_api::pod_template::merge(json!({"name": "proxy", "image": "kong:3.9"}), &more);
+        json!({"spec": plane_spec(container)})
+    };
+    let proxy = data_plane("kong").with(
+        "/spec/deployment/podTemplateSpec/spec/containers/0/env",
+        json!([{"name": "KONG_DATABASE", "value": ""}]),
+    );
+    let proxy = team.create(&proxy).await;
+    team.says(&proxy, "Ready", READY).await;
+    let first = team.found(&pods_of("dataplane-kong")).await;
+    assert_eq!(variable(container(&first), "KONG_DATABASE"), "off");
+
+    let mistyped = team.try_patch(&proxy, changed(json!({"imagePullPolcy": "Always"}))).await;
+    oarlock_tests::assert_mentions(&mistyped.unwrap_err().to_string(), &["imagePullPolcy: unknown field"]);
+    team.patch(&proxy, changed(json!({"resources": {"requests": {"memory": "2Gi"}}}))).await;
+    team.says(&proxy, "Ready", "False ReconciliationFailed").await;
+    team.delete(&secret("dataplane-ca-kong", json!({}))).await;
+    let marks = |it: &Value| it["spec"]["template"]["metadata"].clone();
+    let rolled = team.until(&first, |it| marks(it) != marks(&first)).await;
+    assert_eq!(container(&rolled), container(&first));
+
+    team.patch(&proxy, changed(json!({"resources": {"requests": {"memory": "30Mi"}}}))).await;
+    team.says(&proxy, "Ready", READY).await;
+    assert_eq!(container(&team.found(&first).await)["resources"]["requests"]["memory"], "30Mi");
+}
