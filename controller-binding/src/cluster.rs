@@ -42,10 +42,10 @@ impl Reconciler for Clusters {
         let now = Timestamp::now();
         let link = self.connect(&cluster, now).await?;
         let (down_since, is_used) = (links.down_since(key, now), wakers.bindings_on.has(key));
-        let give_up_at = cluster.deleted.zip(down_since).map(|(deleted, since)| match link.connection {
-            Ok(_) => since.max(deleted) + PATIENCE,
-            Err(_) => now,
-        });
+        let give_up_at = cluster
+            .deleted
+            .zip(down_since)
+            .map(|(deleted, since)| if link.is_unconfigured { now } else { since.max(deleted) + PATIENCE });
         let is_given_up = give_up_at.is_some_and(|time| time <= now);
         if is_given_up {
             let message = "It cannot be reached, so what was made on it is left there";
@@ -75,17 +75,17 @@ impl Clusters {
         if let Some(link) = world.links.kept(cluster, &identity, kubeconfig.is_some(), now) {
             return Ok(link);
         }
-        let remote = match (check_cluster(cluster.name(), &cluster.spec).verdict(), kubeconfig) {
+        let remote = match (check_cluster(cluster.name(), &cluster.spec).verdict(), &kubeconfig) {
             (Err(why), _) => Err(why),
             (_, None) => Err(format!("there is no Secret {} with the key kubeconfig", Quoted(name))),
             (_, Some(text)) => world
                 .remotes
-                .connect(&text)
+                .connect(text)
                 .await
                 .map_err(|why| format!("the kubeconfig in Secret {name} {why}")),
         };
         let connection = remote.map(|remote| Arc::new(Connection::open(remote, cluster, &world.wakers)));
-        let link = Link::new(identity, connection);
+        let link = Link::new(identity, connection, kubeconfig.is_none());
         world.links.replace(key, Some(link.clone()));
         world.wakers.all_on(key);
         Ok(link)

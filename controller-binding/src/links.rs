@@ -26,11 +26,20 @@ pub struct Link {
     pub system: Option<Outcome>,
     down_since: Option<Timestamp>,
     secret_gone_since: Option<Timestamp>,
+    /// There was no kubeconfig to make it from.
+    pub is_unconfigured: bool,
 }
 
 impl Link {
-    pub fn new(identity: String, connection: Result<Arc<Connection>, String>) -> Self {
-        Self { identity, connection, system: None, down_since: None, secret_gone_since: None }
+    pub fn new(identity: String, connection: Result<Arc<Connection>, String>, is_unconfigured: bool) -> Self {
+        Self {
+            identity,
+            connection,
+            system: None,
+            down_since: None,
+            secret_gone_since: None,
+            is_unconfigured,
+        }
     }
 
     /// When a connection whose Secret is gone ends.

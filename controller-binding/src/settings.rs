@@ -14,7 +14,7 @@ pub struct Settings {
     pub pusher_image: String,
 
     /// Push every binding's metrics to the system's gateway
-    #[arg(long, env = "USE_SYSTEM_VMI")]
+    #[arg(long, env = "USE_SYSTEM_VMI", value_parser = clap::builder::FalseyValueParser::new())]
     pub use_system_vmi: bool,
 
     /// Pull Secrets for the pushers and micro-operators, taken from each binding's namespace

@@ -20,15 +20,14 @@ pub fn of(
         (binding.deleted.is_some(), last.filter(|last| last.basis.binding.uid() == binding.uid()));
     let is_frozen = basis.model.is_none() && !is_deleted;
     // After a restart, what status says of this generation stands until a placement says otherwise.
-    let stands = is_frozen
-        || last.map_or_else(
-            || {
-                old.conditions
-                    .get("Ready")
-                    .is_some_and(|ready| ready.observed_generation == Some(binding.generation))
-            },
-            |last| last.basis == *basis,
-        );
+    let stands = last.map_or_else(
+        || {
+            old.conditions
+                .get("Ready")
+                .is_some_and(|ready| ready.observed_generation == Some(binding.generation))
+        },
+        |last| last.basis == *basis,
+    );
     let placed =
         binding.spec.placement.iter().map(|placement| &placement.name).filter(|_| basis.model.is_some());
     let recorded = old
@@ -42,6 +41,11 @@ pub fn of(
     {
         Some(Outcome::Gone) => None,
         Some(Outcome::Is(state, message)) => Some(ClusterEntry { name: name.clone(), state, message }),
+        None if is_frozen => Some(ClusterEntry {
+            name: name.clone(),
+            state: State::Pending,
+            message: "It is left as it is".into(),
+        }),
         None => {
             let stored = old.clusters.iter().find(|entry| stands && entry.name == *name).cloned();
             Some(stored.unwrap_or(ClusterEntry { name: name.clone(), ..Default::default() }))

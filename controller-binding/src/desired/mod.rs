@@ -83,30 +83,30 @@ impl Desired {
         site.settings.pull_secrets.iter().for_each(|secret| self.copy(Key::new(name, secret), false));
     }
 
-    /// The names of the Secrets that [`complete`](Self::complete) wants, in the binding's own namespace.
+    /// The names of the Secrets that the copies and the pusher want, in the binding's own namespace.
     pub fn secrets(&self) -> BTreeSet<String> {
         let copied = self.copies.keys().map(|key| key.name());
         copied.chain(self.pusher.as_ref().map(|_| PUSHER_SECRET)).map(str::to_owned).collect()
     }
 
-    /// Adds the copies, and the pusher if it can run. Returns why it cannot, or else fails with the name of a
-    /// required Secret.
-    pub fn complete(
-        &mut self,
-        secrets: &BTreeMap<String, Arc<Value>>,
-        has_monitoring: bool,
-    ) -> Result<String, String> {
+    /// Adds the copies. Returns where each required one was to go that has no source.
+    pub fn add_copies(&mut self, secrets: &BTreeMap<String, Arc<Value>>) -> Vec<Key> {
+        let mut missing = Vec::new();
         for (key, is_required) in std::mem::take(&mut self.copies) {
             match secrets.get(key.name()) {
                 Some(secret) => {
                     self.add(Kind::Secret, key, json!({"type": secret["type"], "data": secret["data"]}))
                 }
-                None if is_required => return Err(key.name().to_owned()),
-                None => {}
+                None => missing.extend(is_required.then_some(key)),
             }
         }
+        missing
+    }
+
+    /// Adds the pusher, or says why it cannot run.
+    pub fn add_pusher(&mut self, secrets: &BTreeMap<String, Arc<Value>>, has_monitoring: bool) -> String {
         let password = secrets.get(PUSHER_SECRET).and_then(|secret| secret["data"].get("password"));
-        Ok(match (self.pusher.take(), password) {
+        match (self.pusher.take(), password) {
             (None, _) => String::new(),
             (_, None) => format!("no pusher runs: there is no Secret {PUSHER_SECRET} with the key password"),
             _ if !has_monitoring => format!("no pusher runs until there is a namespace {MONITORING}"),
@@ -115,7 +115,7 @@ impl Desired {
                 self.add(Kind::Deployment, key, pusher);
                 String::new()
             }
-        })
+        }
     }
 
     pub fn of(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Value)> {

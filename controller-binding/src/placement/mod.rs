@@ -187,16 +187,18 @@ impl Placements {
         let monitoring = Key::new("", MONITORING);
         let has_monitoring = objects.has(Kind::Namespace, &monitoring)
             || connection.of(Kind::Namespace).cache().get(&monitoring).is_some();
-        let note = match objects.complete(&secrets, has_monitoring) {
-            Ok(note) => note,
-            Err(missing) => {
-                return Ok(Outcome::Is(
-                    State::Failed,
-                    format!("there is no Secret {} to copy", Quoted(&missing)),
-                ));
-            }
+        let (missing, note) = (objects.add_copies(&secrets), objects.add_pusher(&secrets, has_monitoring));
+        let failed = |key: &Key| {
+            Ok(Outcome::Is(State::Failed, format!("there is no Secret {} to copy", Quoted(key.name()))))
         };
+        // An earlier copy serves meanwhile, so that repairs go on.
+        if let Some(key) = missing.iter().find(|key| connection.of(Kind::Secret).get(&owner, key).is_none()) {
+            return failed(key);
+        }
         let waiting = writes::apply(connection, &owner, &objects).await?;
+        if let Some(key) = missing.first() {
+            return failed(key);
+        }
         // Only now, so that a component that moves within the cluster is never nowhere.
         writes::prune(connection, &owner, &objects, &kept).await?;
         Ok(match &waiting[..] {

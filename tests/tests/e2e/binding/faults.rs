@@ -65,6 +65,15 @@ async fn a_cluster_that_is_down_or_slow_delays_no_other_and_catches_up() {
     team.delete(&custom(CLUSTER, "west", json!({}))).await;
     team.gone(&bindings[2]).await;
     team.event("west", "LeftBehind").await;
+
+    // If it does after all, the manual's step lets it be added again.
+    west.plane.start_api_server().await.unwrap();
+    let kinds = "clusterrole,clusterrolebinding,role,rolebinding,serviceaccount,secret,deployment";
+    let system = "oarlock.dev/operator=controller-binding,!verrazzano.binding";
+    oarlock_tests::kubectl(&west.plane, &format!("delete -A {kinds} -l {system}")).await;
+    let again = team.create(&custom(CLUSTER, "west", json!({"kubeconfigSecret": "west"}))).await;
+    team.says(&again, "Ready", READY).await;
+    states(&team, &bindings[3], "east Ready, west Ready").await;
 }
 
 #[tokio::test]

@@ -31,8 +31,19 @@ async fn a_client_certificate_connects_and_nothing_local_is_run_or_read() {
     ] {
         let refused = register(&team, name, &kubeconfig.to_string()).await;
         assert_mentions(&team.says(&refused, "Ready", "False Unreachable").await, &[cause, "only inline"]);
-        team.delete(&refused).await;
-        team.gone(&refused).await;
     }
     assert!(!trace.exists());
+
+    // A slip in its kubeconfig does not give a cluster up that is being deleted.
+    let cluster = custom(CLUSTER, "east", json!({}));
+    let store = async |text: &str| {
+        team.patch(&secret("east", json!({})), json!({"stringData": {"kubeconfig": text}})).await
+    };
+    store("x: [").await;
+    team.says(&cluster, "Ready", "False Unreachable").await;
+    team.delete(&cluster).await;
+    assert_mentions(&team.says(&cluster, "Ready", "False Unreachable").await, &["malformed"]);
+    store(&certified).await;
+    team.gone(&cluster).await;
+    assert_eq!(east.get(&namespace("verrazzano-system")).await, None);
 }

@@ -109,7 +109,12 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
     system.found(&pods_of("verrazzano-wko-operator")).await;
     team.patch(&secret("key", json!({})), json!({"stringData": {"key": "2"}})).await;
     there.until(&secret("key", json!({})), |it| secret_text(it, "key") == "2").await;
+    there.patch(&service("front"), json!({"metadata": {"labels": null}})).await;
+    there.until(&service("front"), |it| it["metadata"]["labels"]["verrazzano.binding"] == "shop").await;
     team.delete(&secret("pull", json!({}))).await;
+    assert_mentions(&team.says(&shop, "Ready", "False Failed").await, &["no Secret \"pull\""]);
+    there.delete(&service("front")).await;
+    there.found(&service("front")).await;
     let corrected = team
         .create(
             &secret("pull", json!({".dockerconfigjson": "{}"}))
@@ -126,6 +131,7 @@ async fn components_are_placed_repaired_moved_and_removed_across_clusters() {
         .with("/genericComponents/0/connections", Value::Null);
     team.patch(&model, json!({"spec": renamed})).await;
     assert_mentions(&team.says(&shop, "Ready", "False InvalidSpec").await, &["no component \"books\""]);
+    states(&team, &shop, "east Pending, west Pending").await;
     operator.idle_after("VerrazzanoPlacement", 1).await;
     assert_eq!(
         system.get(&micro_operator).await.unwrap()["metadata"]["uid"],
@@ -229,6 +235,18 @@ async fn what_is_anothers_is_neither_changed_nor_deleted_nor_lent() {
         &editor.refusal(&binding("theirs", "app", &["east/taken/app"])).await,
         &["kubeconfigs", "may not get secrets named east"],
     );
+
+    // A binding of someone else's model would bring its Secrets within reach.
+    let role = "create clusterrole east-reader --verb=get --resource=secrets --resource-name=east";
+    oarlock_tests::kubectl(&team.cluster.stack.plane, role).await;
+    let tenant = team.user_with(&["oarlock-binding-editor", "east-reader"]).await;
+    team.create(&secret("db", json!({}))).await;
+    team.create(&leaking.with("/spec/genericComponents/0/deployment/imagePullSecrets/0/name", "db")).await;
+    assert_mentions(
+        &tenant.refusal(&binding("theirs", "leak", &["east/theirs/app"])).await,
+        &["may not get secrets named db"],
+    );
+    tenant.create(&binding("theirs", "leak", &["east/theirs/stock"])).await;
 }
 
 #[tokio::test]
