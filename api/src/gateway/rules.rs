@@ -128,6 +128,7 @@ fn check_pods(name: &str, pods: &Pods, Main { name: main, oldest, probes, select
     };
     pod_template::check(template, TEMPLATE, &mut found);
     found.unknown_fields.retain(|unknown| !unknown.field.ends_with("$patch"));
+    // What stands beside the spec, once a merge has taken its nulls and directives out.
     found.decode::<PodTemplateSpec>(TEMPLATE, &merge(merge(json!({}), template), &json!({"spec": null})));
     let labels = &template["metadata"]["labels"];
     for label in ["app".to_owned(), format!("{GROUP}/{selector}")] {

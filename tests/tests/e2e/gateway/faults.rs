@@ -126,3 +126,18 @@ async fn a_template_that_is_refused_holds_no_certificate_back() {
     team.says(&proxy, "Ready", READY).await;
     assert_eq!(container(&team.found(&first).await)["resources"]["requests"]["memory"], "30Mi");
 }
+
+#[tokio::test]
+async fn an_unknown_field_passes_only_if_the_request_asks_for_that() {
+    let team = shared().await;
+    let mistyped = data_plane("kong")
+        .with("/spec/deployment/podTemplateSpec/spec/containers/0/imagePullPolcy", "Always");
+    for (validate, passes, is_named) in
+        [("strict", false, true), ("warn", true, true), ("ignore", true, false)]
+    {
+        let flag = format!("--validate={validate}");
+        let output = team.kubectl(&["create", "--dry-run=server", &flag], &mistyped).await;
+        let names_it = output.stderr.contains("imagePullPolcy: unknown field");
+        assert_eq!((output.success().is_ok(), names_it), (passes, is_named), "{validate}");
+    }
+}
